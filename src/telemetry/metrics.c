@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "telemetry/target_health.h"
 
 enum { BUCKET_COUNT = 4096, MAX_FAMILIES = 128 };
 
@@ -190,4 +191,5 @@ void metrics_visit(void (*visit)(void *context, const struct metric_reading *rea
                                                     .value = metric_value(&state->overflow)});
         }
     }
+    target_health_visit_metrics(visit, context);
 }

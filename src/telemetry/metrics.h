@@ -39,7 +39,7 @@ struct metric_reading {
     int64_t value;
 };
 
-/* Visits every series, family by family, in the order of first use. */
+/* Visits every series, family by family, in the order of first use. Loop only. */
 void metrics_visit(void (*visit)(void *context, const struct metric_reading *reading),
                    void *context);
 

@@ -17,11 +17,6 @@
 /* Bodies get half of the budget, and an answer is there twice: in its call and in its job. */
 enum { ANSWERS_IN_BUDGET = 8 };
 
-static const struct metric_family scrape_up = {
-    .name = "profrelay_scrape_up",
-    .help = "1 if the latest scrape of each of a target's profiles worked, else 0.",
-    .type = METRIC_GAUGE,
-    .labels = {"receiver", "target"}};
 static const struct metric_family scrapes_total = {
     .name = "profrelay_scrapes_total",
     .help = "Scrapes that were accepted, failed, or were dropped or cancelled by the relay.",
@@ -44,11 +39,6 @@ struct fetch {
     bool answered;       /* The call's body waits to be accepted. */
     int64_t retry_until; /* By clock_steady(). */
 };
-
-struct metric *scrape_up_gauge(const struct scrape_target *target)
-{
-    return METRIC(&scrape_up, target->receiver->id, target->options->label);
-}
 
 static bool is_failing(const struct scrape_target *target)
 {
@@ -73,7 +63,11 @@ static void set_health(struct scraper *scraper, const struct error *failure)
         return;
     }
     scraper->state->failing = failure != NULL;
-    metric_set(scrape_up_gauge(target), !is_failing(target));
+    if (failure != NULL) {
+        target_health_set(&target->health, TARGET_DOWN, "", failure->message);
+    } else if (!is_failing(target)) {
+        target_health_set(&target->health, TARGET_UP, "", "");
+    }
     slice_cut(slice_from_string(scraper->page->path), '?', &path, &query);
     if (failure != NULL && !was_failing) {
         log_warn(log, "Cannot scrape a target; still trying.",

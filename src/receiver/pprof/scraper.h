@@ -6,6 +6,7 @@
 #include "os/timer.h"
 #include "receiver/pprof/scrape_state.h"
 #include "receiver/pprof/target.h"
+#include "telemetry/target_health.h"
 
 struct scraper {
     struct scrape_target *target;
@@ -25,16 +26,13 @@ struct scrape_target {
     struct account bodies;
     unsigned fetches; /* Those of which it is the origin. */
     int64_t phase;
-    bool started, stopped;
-    bool handed_on; /* A reload has brought a target that goes on from this one. */
+    bool stopped;
+    struct target_health health;
     struct {
         struct scraper *at;
         uint32_t len;
     } scrapers;
 };
-
-/* The target's `profrelay_scrape_up`. */
-struct metric *scrape_up_gauge(const struct scrape_target *target);
 
 /* The scraper must not be moved afterwards. */
 void scraper_init(struct scraper *scraper, struct scrape_target *target, const struct page *page,

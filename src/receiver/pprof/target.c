@@ -4,7 +4,6 @@
 
 #include "pipeline/job.h"
 #include "receiver/pprof/scraper.h"
-#include "telemetry/metrics.h"
 
 #define IDLE_TIMEOUT (90 * SECOND)
 
@@ -58,12 +57,15 @@ enum status scrape_target_new(struct component *receiver, const struct scrape_op
 void scrape_target_start(struct scrape_target *target, int64_t phase)
 {
     target->phase = phase;
-    target->started = true;
+    target_health_list(&target->health, target->receiver->id, target->options->label);
     VECTOR_FOR_EACH (scraper, target->scrapers) {
         scraper_start(scraper);
     }
     if (target->previous != NULL) {
-        target->previous->handed_on = true;
+        const struct target_health *before = &target->previous->health;
+
+        target_health_set(&target->health, before->state, before->reason, before->error);
+        target->health.since = before->since;
         target->previous = NULL;
     } else {
         log_info(&target->receiver->log, "Scraping.", LOG_STRING("target", target->options->label));
@@ -72,9 +74,7 @@ void scrape_target_start(struct scrape_target *target, int64_t phase)
 
 void scrape_target_stop(struct scrape_target *target)
 {
-    if (target->started && !target->stopped && !target->handed_on) {
-        metric_hide(scrape_up_gauge(target));
-    }
+    target_health_unlist(&target->health);
     target->stopped = true;
     VECTOR_FOR_EACH (scraper, target->scrapers) {
         scraper_stop(scraper);
