@@ -55,6 +55,7 @@ struct encode_options {
     bool double_functions;
     struct slice sample_type; /* TYPE or TYPE/UNIT, in place of the default type; may be empty. */
     struct profile_cursor shown; /* A Profile of that type. profiles_encode() sets it. */
+    struct slice source;         /* What an HTML file says that it was made from; may be empty. */
 };
 
 /* How well some bytes fit a format. The best match wins, and of equal ones the first in the table.

@@ -62,9 +62,9 @@ static uint32_t add_text(struct flame *flame, struct slice text)
                                 : text_set_add(&flame->texts, arena_copy(flame->arena, text));
 }
 
-void flame_init(struct flame *flame, struct arena *arena)
+void flame_init(struct flame *flame, struct arena *arena, bool compares)
 {
-    *flame = (struct flame){.arena = arena, .texts.arena = arena};
+    *flame = (struct flame){.arena = arena, .texts.arena = arena, .compares = compares};
     add_text(flame, SLICE(""));
     add_pair(flame, &flame->frames, 0, 0);
     add_pair(flame, &flame->nodes, INDEX_NONE, 0);
@@ -81,6 +81,7 @@ struct slice flame_service_name(const struct resource *resource)
  */
 struct input {
     struct flame *flame;
+    enum flame_side side;
     const struct profiles *profiles;
     struct arena scratch;
     struct indices *frames; /* By location, the caller first; empty until it is known. */
@@ -202,17 +203,21 @@ static void add_profile(struct input *input, uint32_t service, const struct prof
         uint32_t row = add_pair(flame, &flame->rows, lane, *known - 1);
 
         if (flame->arena->failure != STATUS_OK ||
-            (row == flame->weights.len && !VECTOR_APPEND(flame->arena, &flame->weights, 0))) {
+            (row == flame->weights.len &&
+             !VECTOR_APPEND(flame->arena, &flame->weights, (struct flame_weights){0}))) {
             return;
         }
-        flame->weights.at[row] = saturating_add(flame->weights.at[row], sample_weight(sample));
+        int64_t *weight = &flame->weights.at[row].of[input->side];
+
+        *weight = saturating_add(*weight, sample_weight(sample));
     }
 }
 
-enum status flame_add(struct flame *flame, const struct profiles *profiles, struct error *err)
+enum status flame_add(struct flame *flame, enum flame_side side, const struct profiles *profiles,
+                      struct error *err)
 {
     const struct dictionary *dictionary = &profiles->dictionary;
-    struct input input = {.flame = flame, .profiles = profiles};
+    struct input input = {.flame = flame, .side = side, .profiles = profiles};
     const struct resource *resource = NULL;
     uint32_t service = 0;
 
@@ -260,9 +265,18 @@ static void write_table(struct json_writer *json, const char *name, const struct
     json_put_close(json, '}');
 }
 
-void flame_write_json(const struct flame *flame, struct json_writer *json)
+static void write_weights(struct json_writer *json, const char *name, const struct flame *flame,
+                          enum flame_side side)
 {
-    json_put_open(json, NULL, '{');
+    json_put_open(json, name, '[');
+    VECTOR_FOR_EACH (weights, flame->weights) {
+        json_put_integer(json, NULL, weights->of[side]);
+    }
+    json_put_close(json, ']');
+}
+
+void flame_write_members(const struct flame *flame, struct json_writer *json)
+{
     json_put_count(json, "stacks_cut", flame->stacks_cut);
     json_put_open(json, "texts", '[');
     VECTOR_FOR_EACH (text, flame->texts) {
@@ -275,10 +289,8 @@ void flame_write_json(const struct flame *flame, struct json_writer *json)
     write_table(json, "series", &flame->series, "service", "type");
     write_table(json, "lanes", &flame->lanes, "series", "thread");
     write_table(json, "rows", &flame->rows, "lane", "node");
-    json_put_open(json, "weights", '[');
-    VECTOR_FOR_EACH (weight, flame->weights) {
-        json_put_integer(json, NULL, *weight);
+    write_weights(json, "weights", flame, FLAME_SHOWN);
+    if (flame->compares) {
+        write_weights(json, "base_weights", flame, FLAME_BASE);
     }
-    json_put_close(json, ']');
-    json_put_close(json, '}');
 }

@@ -23,6 +23,13 @@ struct flame_pairs {
     struct index_set index;
 };
 
+/* A comparison has two weights for each row. Any other graph has only the first. */
+enum flame_side { FLAME_SHOWN, FLAME_BASE, FLAME_SIDES };
+
+struct flame_weights {
+    int64_t of[FLAME_SIDES];
+};
+
 struct flame {
     struct arena *arena;
     struct text_set texts;     /* Copies; number 0 is empty. */
@@ -32,13 +39,14 @@ struct flame {
     struct flame_pairs series; /* Service and type. */
     struct flame_pairs lanes;  /* Series and thread. */
     struct flame_pairs rows;   /* Lane and node. */
-    VECTOR(int64_t) weights;   /* By row. */
+    VECTOR(struct flame_weights) weights; /* By row. */
+    bool compares;
     uint64_t steps;
     uint64_t stacks_cut;
 };
 
 /* It lives in `arena`, which also holds its failures. */
-void flame_init(struct flame *flame, struct arena *arena);
+void flame_init(struct flame *flame, struct arena *arena, bool compares);
 
 /* A graph opens with its first series. This makes it that of the cursor's Profile, if there is one
  * with samples and nothing has been added yet. */
@@ -46,11 +54,11 @@ void flame_lead_with(struct flame *flame, const struct profiles *profiles,
                      struct profile_cursor at);
 
 /* Adds the samples of a valid model, which need not outlive the call. Its default type leads. */
-MUST_CHECK enum status flame_add(struct flame *flame, const struct profiles *profiles,
-                                 struct error *err);
+MUST_CHECK enum status flame_add(struct flame *flame, enum flame_side side,
+                                 const struct profiles *profiles, struct error *err);
 
-/* Appends a JSON object, which is safe inside an HTML script element. */
-void flame_write_json(const struct flame *flame, struct json_writer *json);
+/* Appends members to an open JSON object. They are safe inside an HTML script element. */
+void flame_write_members(const struct flame *flame, struct json_writer *json);
 
 /* What a flame graph calls the resource's service: "unknown_service" if it has no name. */
 struct slice flame_service_name(const struct resource *resource);

@@ -141,7 +141,7 @@ static enum status add_part(struct render *render, struct part *part, struct err
         return profiles_merge(&render->merged, &profiles, err);
     }
     if (profiles_drop_frames(&profiles, &render->changes, err) != STATUS_OK ||
-        flame_add(&render->flame, &profiles, err) != STATUS_OK) {
+        flame_add(&render->flame, FLAME_SHOWN, &profiles, err) != STATUS_OK) {
         return err->status;
     }
     arena_deinit(&part->arena);
@@ -176,8 +176,9 @@ static void write_flame(const struct render *render, struct json_writer *out)
         json_put_text(out, NULL, *service);
     }
     json_put_close(out, ']');
-    json_put_key(out, SLICE("flame"));
-    flame_write_json(&render->flame, out);
+    json_put_open(out, "flame", '{');
+    flame_write_members(&render->flame, out);
+    json_put_close(out, '}');
     json_put_close(out, '}');
 }
 
@@ -250,7 +251,7 @@ enum status render_write(struct profile_store *store, const struct render_query 
 
     arena_init(&render.arena, out->limit, out->meter);
     levels_init(&render.levels, &render.arena);
-    flame_init(&render.flame, &render.arena);
+    flame_init(&render.flame, &render.arena, false);
     struct stored_list list = profile_store_take(store, clock_steady(), &render.arena);
     enum status status = write_list(&render, list, out, err);
 
