@@ -12,8 +12,6 @@
 #include "os/thread_pool.h"
 #include "telemetry/log.h"
 
-struct inspection;
-
 /* The resources that last as long as the process. */
 struct runtime {
     struct event_base *loop;
@@ -91,15 +89,13 @@ struct component_type {
      * rest; tasks that it gave to a pool may finish later and must look after themselves. */
     void (*destroy)(struct component *self);
 
-    /* Shows an extension each request of profiles. Several workers may call it at once. */
-    void (*observe)(struct component *self, const struct inspection *inspection);
-
     /* By kind and role; NULL where it has none. */
     const struct processor_ops *processor;         /* pipeline/processor.h */
     const struct connector_ops *connector;         /* pipeline/connector.h */
     const struct exporter_ops *exporter;           /* pipeline/exporter.h */
     const struct authenticator_ops *authenticator; /* component/authenticator.h */
     const struct storage_ops *storage;             /* pipeline/storage.h */
+    const struct observer_ops *observer;           /* pipeline/observer.h */
     /* The roles of an extension, which a key's `refers_to` asks for. NULL-terminated. */
     const char *const *roles;
 };

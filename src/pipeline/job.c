@@ -7,6 +7,7 @@
 #include "os/timer.h"
 #include "pipeline/graph_internal.h"
 #include "pipeline/job_worker.h"
+#include "pipeline/refusals.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 
@@ -120,6 +121,7 @@ static void count_refusal(struct component *receiver, const struct sender *sende
         result->retry_after = RETRY_DELAY;
     }
     metric_add(METRIC(&refusals, receiver->id, sender->transport, reason), 1);
+    refusals_note(receiver->id, sender, &result->error);
     log_warn(&receiver->log, "Refused a request.", LOG_STRING("reason", reason),
              LOG_STRING("error", result->error.message), LOG_SLICE("sender", sender->host));
 }
@@ -210,6 +212,7 @@ static void conclude(struct job *job)
     count_samples(job, result->error.status == STATUS_OK);
     if (result->error.status != STATUS_OK) {
         count_refusal(job->work.receiver, &job->request.sender, result);
+        observe_retraction(job->work.receiver, &job->request, &job->work.observation);
     } else {
         count_accepted(job);
     }

@@ -219,18 +219,17 @@ static enum status run_processor(struct run *run, struct component *processor,
     return status;
 }
 
-/* Observers see what the first pipeline with an exporter makes of a request, so never what it has
- * redacted. */
-static void show_observers(struct run *run, const struct model_ref *model)
+static void show_observers(struct run *run, const struct pipeline *pipeline,
+                           const struct model_ref *model)
 {
-    struct inspection inspection = inspection_of(run, model);
-
-    VECTOR_FOR_EACH (component, run->work->receiver->graph->components) {
-        if (!run->observed && component->type->observe != NULL && !component->destroyed) {
-            component->type->observe(component, &inspection);
-        }
+    VECTOR_FOR_EACH (change, model->changes) {
+        changes_add(&run->changes, change->kind, change->count);
     }
-    run->observed = true;
+    if (pipeline->nodes.len > 0) {
+        run->work->observation.size = run->plain.len;
+        observe_part(run->work->receiver, run->request, &run->work->observation, &model->profiles);
+        run->observed = true;
+    }
 }
 
 static enum status run_processors(struct run *run, const struct pipeline *pipeline,
@@ -247,8 +246,8 @@ static enum status run_processors(struct run *run, const struct pipeline *pipeli
         return err->status;
     }
     report_changes(NULL, &model->changes);
-    if (pipeline->nodes.len > 0 && run->request->signal == SIGNAL_PROFILES) {
-        show_observers(run, model);
+    if (!run->observed && run->request->signal == SIGNAL_PROFILES) {
+        show_observers(run, pipeline, model);
     }
     return STATUS_OK;
 }
@@ -320,6 +319,7 @@ static struct submission *run_connector(struct run *run, const struct connection
 {
     struct component *connector = connection->connector;
     bool divides = connector->type->connector != NULL;
+    bool was_observed = run->observed;
     struct routes routes = {0};
     struct error err = {0};
     struct arena arena;
@@ -335,7 +335,12 @@ static struct submission *run_connector(struct run *run, const struct connection
         } else if (!divides) {
             run_pipeline(run, next, submissions, &part, NULL);
         } else if (chosen_for(&routes, connector, next) != NULL) {
-            run_pipeline(run, next, submissions, &part, chosen_for(&routes, connector, next));
+            const bool *chosen = chosen_for(&routes, connector, next);
+            bool any_observed = run->observed;
+
+            run->observed = was_observed || !routes_claim(&routes, chosen);
+            run_pipeline(run, next, submissions, &part, chosen);
+            run->observed |= any_observed;
         }
         submissions += next->submission_count;
     }
@@ -412,4 +417,6 @@ void run_pipelines(struct run *run, const struct profiles *repaired)
         run_pipeline(run, pipeline, submissions, &model, NULL);
         submissions += pipeline->submission_count;
     }
+    observe_request(work->receiver, run->request, &work->observation, &run->findings,
+                    &run->changes);
 }

@@ -16,7 +16,8 @@ struct run {
     struct slice plain;
     struct findings findings;
     struct record received; /* Of traces, metrics or logs: the request as it came. */
-    bool observed;
+    bool observed;          /* The observers have seen the part at hand. */
+    struct changes changes; /* Those on the way to what they saw. */
 };
 
 static inline size_t record_body_size(const struct record *record)

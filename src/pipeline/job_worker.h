@@ -5,6 +5,7 @@
 
 #include "component/memory_budget.h"
 #include "pipeline/job_wait.h"
+#include "pipeline/observer.h"
 #include "profile/totals.h"
 
 struct job_work {
@@ -18,6 +19,7 @@ struct job_work {
 
     struct job_result result; /* A refusal of the whole request, or a warning. */
     struct totals totals;
+    struct observation observation;
     struct job_wait wait;
 };
 

@@ -10,6 +10,7 @@
 struct sender {
     const char *transport; /* "grpc", "http" and so on; static. */
     struct slice host;     /* The peer's address without its port; empty if it has none. */
+    struct slice source;   /* Tells apart the senders of one host, as a URL does; may be empty. */
     struct slice user_agent;
     bool local; /* It shares our host and our process ids, as far as we can tell. */
 };

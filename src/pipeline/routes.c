@@ -20,11 +20,13 @@ static uint32_t profile_count(const struct resource *resource)
 enum status routes_init(struct routes *routes, const struct profiles *profiles,
                         uint32_t pipeline_count, struct arena *arena, struct error *err)
 {
-    *routes =
-        (struct routes){.arena = arena, .chosen = ARENA_ZEROED(arena, bool *, pipeline_count)};
+    *routes = (struct routes){.arena = arena,
+                              .chosen = ARENA_ZEROED(arena, bool *, pipeline_count),
+                              .pipeline_count = pipeline_count};
     VECTOR_FOR_EACH (resource, profiles->resources) {
         routes->item_count += MAX(profile_count(resource), 1);
     }
+    routes->claimed = ARENA_ZEROED(arena, bool, routes->item_count);
     return arena_check(arena, err);
 }
 
@@ -38,6 +40,35 @@ void routes_add(struct routes *routes, uint32_t pipeline, uint32_t item)
     if (*chosen != NULL) {
         (*chosen)[item] = true;
     }
+}
+
+static bool is_proper_subset(const bool *part, const bool *other, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (part[i] && !other[i]) {
+            return false;
+        }
+    }
+    return memcmp(part, other, count) != 0;
+}
+
+bool routes_claim(struct routes *routes, const bool *chosen)
+{
+    for (uint32_t i = 0; i < routes->pipeline_count; i++) {
+        if (routes->chosen[i] != NULL &&
+            is_proper_subset(chosen, routes->chosen[i], routes->item_count)) {
+            return false;
+        }
+    }
+    for (uint32_t i = 0; i < routes->item_count; i++) {
+        if (chosen[i] && routes->claimed[i]) {
+            return false;
+        }
+    }
+    for (uint32_t i = 0; i < routes->item_count; i++) {
+        routes->claimed[i] |= chosen[i];
+    }
+    return true;
 }
 
 struct selection {

@@ -113,7 +113,7 @@ static void define_component(struct loader *loader, enum component_kind kind,
     component.settings = config_decode(&loader->decoder, component.type->schema, node, path);
     component.settings = loader->problems.count == problems_before ? component.settings : NULL;
     component.optional =
-        loader->is_default && kind == KIND_EXTENSION && component.type->observe != NULL;
+        loader->is_default && kind == KIND_EXTENSION && component.type->observer != NULL;
     (void)VECTOR_APPEND(loader->arena, &loader->settings->defined, component);
 }
 

@@ -111,7 +111,7 @@ static void serve_status(struct state *state, struct server_exchange *exchange)
     buffer_init(&out, MAX_STATUS_SIZE, NULL);
     json_put_open(&json, NULL, '{');
     overview_write(state->port.component, &json);
-    senders_write(state->senders, now, &json);
+    senders_write(state->senders, &json);
     profile_store_write(&state->store, now, &json);
     json_put_close(&json, '}');
     if (buffer_check(&out, &err) == STATUS_OK) {
@@ -175,18 +175,34 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
     }
 }
 
-static void observe(struct component *self, const struct inspection *inspection)
+static void on_part(struct component *self, const struct request *request,
+                    const struct observation *seen, const struct profiles *profiles)
 {
     struct state *state = self->state;
-    struct slice service = sole_service(inspection->profiles);
-    int64_t now = clock_steady();
 
-    if (profiles_sample_count(inspection->profiles) > 0) {
-        profile_store_offer(&state->store, inspection,
-                            service.len > 0 ? service : inspection->request->sender.host, now);
+    if (profiles_sample_count(profiles) > 0) {
+        profile_store_offer(&state->store, request, seen, profiles, clock_steady());
     }
-    senders_record(state->senders, inspection, service, now);
 }
+
+static void on_observed(struct component *self, const struct request *request,
+                        const struct observation *seen, const struct findings *findings,
+                        const struct changes *changes)
+{
+    senders_record(((struct state *)self->state)->senders, request, seen, findings, changes);
+}
+
+static void on_retraction(struct component *self, const struct request *request,
+                          const struct observation *seen)
+{
+    struct state *state = self->state;
+
+    profile_store_retract(&state->store, request);
+    senders_retract(state->senders, request, seen);
+}
+
+static const struct observer_ops observer = {
+    .part = on_part, .request = on_observed, .retract = on_retraction};
 
 /* A reload keeps the senders. It forgets the profiles, which the new processors might have
  * redacted. */
@@ -248,5 +264,5 @@ const struct component_type status_page_extension = {
     .start = start,
     .stop = listen_port_component_stop,
     .destroy = destroy,
-    .observe = observe,
+    .observer = &observer,
 };

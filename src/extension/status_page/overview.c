@@ -5,6 +5,7 @@
 #include "pipeline/graph_internal.h"
 #include "pipeline/queue/metrics.h"
 #include "pipeline/queue/sending_queue.h"
+#include "pipeline/refusals.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 #include "telemetry/process.h"
@@ -52,6 +53,7 @@ static void write_queue(void *context, const struct queue_status *status)
     json_put_string(out, "id", status->exporter);
     json_put_string(out, "signal", signals[status->signal].name);
     json_put_string(out, "state", status->failing ? "failing" : "ok");
+    json_put_bool(out, "rejecting", status->rejecting);
     json_put_string(out, "address", status->server_address);
     json_put_string(out, "port", status->server_port);
     json_put_count(out, "sent", status->sent_items);
@@ -144,6 +146,8 @@ void overview_write(const struct component *self, struct json_writer *out)
     write_exporters(self, out);
     write_family("accepted", "profrelay_requests_total", out);
     write_family("refused", "profrelay_refusals_total", out);
+    refusals_write(out);
+    write_family("rejected", "profrelay_exporter_rejected_total", out);
     write_family("scrape_targets", "profrelay_scrape_up", out);
     write_family("symbolized_weight", "profrelay_symbolize_weight_total", out);
     write_family("unnamed_weight", "profrelay_symbolize_unnamed_weight_total", out);

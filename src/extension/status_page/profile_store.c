@@ -170,11 +170,16 @@ static uint64_t sender_hash(const struct sender *sender)
     return is_peer ? hash_bytes(sender->host) : 0;
 }
 
-void profile_store_offer(struct profile_store *store, const struct inspection *inspection,
-                         struct slice service, int64_t now)
+void profile_store_offer(struct profile_store *store, const struct request *request,
+                         const struct observation *seen, const struct profiles *profiles,
+                         int64_t now)
 {
-    bool is_json = inspection->request->decoding.format == &json_format;
-    size_t expected = counted_size(inspection->size / (is_json ? JSON_TO_PROTOBUF : 1));
+    struct slice service =
+        seen->has_several_services ? request->sender.host : observation_service(seen);
+    bool is_json = request->decoding.format == &json_format;
+    /* The first part is charged for the whole request. */
+    size_t size = seen->parts == 1 ? seen->size : 0;
+    size_t expected = counted_size(size / (is_json ? JSON_TO_PROTOBUF : 1));
     size_t cap = current_cap(store);
 
     if (cap == 0 || !admit(store, service, expected, cap, now)) {
@@ -185,12 +190,12 @@ void profile_store_offer(struct profile_store *store, const struct inspection *i
     if (kept == NULL) {
         return;
     }
-    kept->arrival = inspection->request->arrival;
-    kept->has_levels = profiles_have_levels(inspection->profiles);
-    kept->sender = sender_hash(&inspection->request->sender);
+    kept->arrival = request->arrival;
+    kept->has_levels = profiles_have_levels(profiles);
+    kept->sender = sender_hash(&request->sender);
     atomic_init(&kept->references, 1);
     buffer_init(&kept->bytes, cap, &store->account.meter);
-    enum status status = encode(inspection->profiles, &kept->bytes);
+    enum status status = encode(profiles, &kept->bytes);
 
     pthread_mutex_lock(&store->lock);
     store->credit -= (double)(MAX(kept->bytes.len, expected) - expected);
@@ -203,6 +208,19 @@ void profile_store_offer(struct profile_store *store, const struct inspection *i
     if (status != STATUS_OK) {
         stored_profile_unref(kept);
     }
+}
+
+void profile_store_retract(struct profile_store *store, const struct request *request)
+{
+    pthread_mutex_lock(&store->lock);
+    LIST_FOR_EACH (member, &store->kept) {
+        struct stored_profile *kept = CONTAINER_OF(member, struct stored_profile, link);
+
+        if (kept->arrival == request->arrival) {
+            drop(store, kept);
+        }
+    }
+    pthread_mutex_unlock(&store->lock);
 }
 
 struct stored_list profile_store_take(struct profile_store *store, int64_t now, struct arena *arena)

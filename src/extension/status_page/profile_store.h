@@ -6,10 +6,12 @@
 #ifndef EXTENSION_STATUS_PAGE_PROFILE_STORE_H
 #define EXTENSION_STATUS_PAGE_PROFILE_STORE_H
 
+#include <stdatomic.h>
+
 #include "base/json_write.h"
 #include "base/map.h"
 #include "component/memory_budget.h"
-#include "pipeline/exporter.h"
+#include "pipeline/observer.h"
 
 #define STORE_BURST (16 * MIB)
 #define STORE_RATE MIB               /* In a second. */
@@ -19,7 +21,7 @@ enum { STORE_BUDGET_FRACTION = 16 }; /* The cap is at most this part of the memo
 /* Whoever holds a reference may read the first four fields. */
 struct stored_profile {
     struct buffer bytes;
-    uint64_t arrival; /* By clock_wall(). */
+    uint64_t arrival; /* By clock_wall(). The parts of one request have the same. */
     bool has_levels;
     uint64_t sender; /* For levels_note(). */
     int64_t expiry;  /* By clock_steady(). */
@@ -50,9 +52,13 @@ void profile_store_init(struct profile_store *store, struct memory_budget *budge
                         int64_t max_age);
 void profile_store_deinit(struct profile_store *store);
 
-/* Keeps the request, or counts why not. `now` is by clock_steady(). */
-void profile_store_offer(struct profile_store *store, const struct inspection *inspection,
-                         struct slice service, int64_t now);
+/* Keeps a part of a request, or counts why not. `now` is by clock_steady(). */
+void profile_store_offer(struct profile_store *store, const struct request *request,
+                         const struct observation *seen, const struct profiles *profiles,
+                         int64_t now);
+
+/* Forgets all parts of the request. */
+void profile_store_retract(struct profile_store *store, const struct request *request);
 
 /* A reference to each request, oldest first. If `arena` fails, to none. */
 struct stored_list profile_store_take(struct profile_store *store, int64_t now,

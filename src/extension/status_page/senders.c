@@ -6,18 +6,26 @@
 #include "base/map.h"
 #include "base/number.h"
 #include "base/utf8.h"
-#include "codec/flamegraph/tree.h"
+#include "telemetry/clock.h"
 
 #define STEP (5 * SECOND)
 
-enum { STEPS = 60, STEPS_A_MINUTE = 12, MAX_PART = UINT8_MAX };
+enum { STEPS = 60, STEPS_A_MINUTE = 12, MAX_TEXT = UINT8_MAX, MAX_SOURCE = 1024 };
 enum measure { REQUESTS, SAMPLES, BYTES, MEASURES };
-enum part { PART_SERVICE, PART_ADDRESS, PART_USER_AGENT, PARTS };
 
 static const char *const measure_names[MEASURES] = {"requests", "samples", "bytes"};
-static const char *const part_names[PARTS] = {"service", "address", "user_agent"};
 
-/* A ring of the latest steps, and the sums since the start. */
+struct short_text {
+    uint8_t len;
+    uint8_t bytes[MAX_TEXT];
+};
+
+/* The length of the service's name, that name, and the source. */
+struct sender_key {
+    uint8_t bytes[1 + FLAME_MAX_SERVICE + MAX_SOURCE];
+};
+
+/* A ring of the latest steps of the wall clock, and the sums since the start. */
 struct throughput {
     int64_t newest; /* The number of a step. */
     uint64_t steps[STEPS][MEASURES];
@@ -28,7 +36,9 @@ struct known_sender {
     uint64_t first_seen, last_seen; /* By clock_wall(). */
     const char *transport;
     const char *revision;
-    uint32_t resources; /* Of the latest request. */
+    struct short_text address, user_agent; /* Of the latest request, as is the next. */
+    uint32_t resources;
+    uint64_t refused;
     struct throughput throughput;
     struct findings findings; /* Summed, and each described by its latest request. */
     uint64_t requests_with[RULE_COUNT];
@@ -39,7 +49,7 @@ struct senders {
     unsigned references;
     pthread_mutex_t lock;
     struct throughput throughput;
-    struct map known; /* A key is the parts, each after a byte with its length. */
+    struct map known; /* By sender_key. */
 };
 
 struct senders *senders_new(void)
@@ -69,37 +79,44 @@ void senders_unref(struct senders *senders)
     }
 }
 
-struct slice sole_service(const struct profiles *profiles)
+/* If the clock was set back, the ring starts again. */
+static void throughput_advance(struct throughput *throughput, int64_t step)
 {
-    struct slice service = {0};
-
-    VECTOR_FOR_EACH (resource, profiles->resources) {
-        struct slice name = flame_service_name(resource);
-
-        if (service.len > 0 && !slice_equal(name, service)) {
-            return slice_of(NULL, 0);
-        }
-        service = name;
-    }
-    return service;
-}
-
-static void throughput_advance(struct throughput *throughput, int64_t now)
-{
-    for (int64_t step = MAX(throughput->newest, now / STEP - STEPS) + 1; step <= now / STEP;
-         step++) {
-        memset(throughput->steps[step % STEPS], 0, sizeof throughput->steps[0]);
+    if (step > throughput->newest + STEPS || step <= throughput->newest - STEPS) {
+        memset(throughput->steps, 0, sizeof throughput->steps);
         throughput->newest = step;
     }
+    while (throughput->newest < step) {
+        memset(throughput->steps[++throughput->newest % STEPS], 0, sizeof throughput->steps[0]);
+    }
 }
 
-static void throughput_add(struct throughput *throughput, int64_t now,
+static int64_t step_of(uint64_t time)
+{
+    return (int64_t)(time / STEP);
+}
+
+static void throughput_add(struct throughput *throughput, int64_t step,
                            const uint64_t amounts[MEASURES])
 {
-    throughput_advance(throughput, now);
+    throughput_advance(throughput, step);
     for (size_t i = 0; i < MEASURES; i++) {
-        throughput->steps[throughput->newest % STEPS][i] += amounts[i];
+        throughput->steps[step % STEPS][i] += amounts[i];
         throughput->total[i] += amounts[i];
+    }
+}
+
+/* The sender may have been forgotten in between, so there may be less to take. */
+static void throughput_remove(struct throughput *throughput, int64_t step,
+                              const uint64_t amounts[MEASURES])
+{
+    bool is_in_ring = step > throughput->newest - STEPS;
+
+    for (size_t i = 0; i < MEASURES; i++) {
+        uint64_t *amount = &throughput->steps[step % STEPS][i];
+
+        *amount -= is_in_ring ? MIN(amounts[i], *amount) : 0;
+        throughput->total[i] -= MIN(amounts[i], throughput->total[i]);
     }
 }
 
@@ -109,19 +126,33 @@ static uint64_t throughput_at(const struct throughput *throughput, int64_t steps
     return throughput->steps[(throughput->newest + STEPS - steps_ago) % STEPS][measure];
 }
 
-static void note_request(struct known_sender *sender, const struct inspection *inspection)
+static void keep_text(struct short_text *kept, struct slice text)
 {
-    const struct request *request = inspection->request;
+    text = utf8_head(text, MAX_TEXT);
+    kept->len = (uint8_t)text.len;
+    if (text.len > 0) {
+        memcpy(kept->bytes, text.data, text.len);
+    }
+}
+
+static void note_request(struct known_sender *sender, const struct request *request,
+                         const struct observation *seen)
+{
     const struct format_type *format = request->decoding.format;
 
     sender->first_seen = sender->first_seen != 0 ? sender->first_seen : request->arrival;
     sender->last_seen = MAX(sender->last_seen, request->arrival);
     sender->transport = request->sender.transport;
-    sender->revision =
-        !format->is_otlp ? format->name : revision_names[inspection->profiles->revision];
-    sender->resources = inspection->profiles->resources.len;
+    sender->revision = !format->is_otlp ? format->name : revision_names[seen->revision];
+    sender->resources = seen->resources;
+    keep_text(&sender->address, request->sender.host);
+    keep_text(&sender->user_agent, request->sender.user_agent);
+}
+
+static void note_findings(struct known_sender *sender, const struct findings *findings)
+{
     for (size_t rule = 0; rule < RULE_COUNT; rule++) {
-        const struct finding *finding = &inspection->findings->of[rule];
+        const struct finding *finding = &findings->of[rule];
         struct finding *sum = &sender->findings.of[rule];
 
         if (finding->count > 0) {
@@ -131,44 +162,81 @@ static void note_request(struct known_sender *sender, const struct inspection *i
             sender->requests_with[rule]++;
         }
     }
-    VECTOR_FOR_EACH (change, *inspection->changes) {
-        changes_add(&sender->changes, change->kind, change->count);
-    }
 }
 
-void senders_record(struct senders *senders, const struct inspection *inspection,
-                    struct slice service, int64_t now)
+/* The "host" of a watched file is its path, and its source is its folder. */
+static struct slice source_of(const struct sender *sender)
 {
-    const struct sender *from = &inspection->request->sender;
-    const struct slice parts[PARTS] = {service, from->host, from->user_agent};
-    const uint64_t amounts[MEASURES] = {1, profiles_sample_count(inspection->profiles),
-                                        inspection->size};
-    uint8_t key[PARTS * (1 + MAX_PART)];
-    size_t len = 0;
+    struct slice folder;
+    struct slice file;
 
-    for (size_t i = 0; i < PARTS; i++) {
-        struct slice part = utf8_head(parts[i], MAX_PART);
-
-        key[len++] = (uint8_t)part.len;
-        if (part.len > 0) {
-            memcpy(key + len, part.data, part.len);
-            len += part.len;
-        }
+    if (sender->source.len > 0) {
+        return sender->source;
     }
-    pthread_mutex_lock(&senders->lock);
-    struct known_sender *sender = map_put(&senders->known, slice_of(key, len));
+    return strcmp(sender->transport, "file") == 0 &&
+                   slice_cut_last(sender->host, '/', &folder, &file)
+               ? folder
+               : sender->host;
+}
 
-    throughput_add(&senders->throughput, now, amounts);
+static struct slice make_key(const struct request *request, const struct observation *seen,
+                             struct sender_key *key)
+{
+    struct slice service = observation_service(seen);
+    struct slice source = utf8_head(source_of(&request->sender), MAX_SOURCE);
+
+    key->bytes[0] = (uint8_t)service.len;
+    memcpy(key->bytes + 1, service.data, service.len);
+    if (source.len > 0) {
+        memcpy(key->bytes + 1 + service.len, source.data, source.len);
+    }
+    return slice_of(key->bytes, 1 + service.len + source.len);
+}
+
+void senders_record(struct senders *senders, const struct request *request,
+                    const struct observation *seen, const struct findings *findings,
+                    const struct changes *changes)
+{
+    const uint64_t amounts[MEASURES] = {1, seen->samples, seen->size};
+    struct sender_key room;
+    struct slice key = make_key(request, seen, &room);
+
+    pthread_mutex_lock(&senders->lock);
+    struct known_sender *sender = map_put(&senders->known, key);
+
+    throughput_add(&senders->throughput, step_of(request->arrival), amounts);
     if (sender != NULL) {
-        throughput_add(&sender->throughput, now, amounts);
-        note_request(sender, inspection);
+        throughput_add(&sender->throughput, step_of(request->arrival), amounts);
+        note_request(sender, request, seen);
+        note_findings(sender, findings);
+        VECTOR_FOR_EACH (change, *changes) {
+            changes_add(&sender->changes, change->kind, change->count);
+        }
     }
     pthread_mutex_unlock(&senders->lock);
 }
 
-static void write_sums(struct throughput *throughput, int64_t now, struct json_writer *out)
+void senders_retract(struct senders *senders, const struct request *request,
+                     const struct observation *seen)
 {
-    throughput_advance(throughput, now);
+    const uint64_t amounts[MEASURES] = {1, seen->samples, seen->size};
+    struct sender_key room;
+    struct slice key = make_key(request, seen, &room);
+
+    pthread_mutex_lock(&senders->lock);
+    struct known_sender *sender = map_get(&senders->known, key);
+
+    throughput_remove(&senders->throughput, step_of(request->arrival), amounts);
+    if (sender != NULL) {
+        throughput_remove(&sender->throughput, step_of(request->arrival), amounts);
+        sender->refused++;
+    }
+    pthread_mutex_unlock(&senders->lock);
+}
+
+static void write_sums(struct throughput *throughput, int64_t step, struct json_writer *out)
+{
+    throughput_advance(throughput, step);
     json_put_open(out, "total", '{');
     for (size_t measure = 0; measure < MEASURES; measure++) {
         json_put_count(out, measure_names[measure], throughput->total[measure]);
@@ -186,10 +254,10 @@ static void write_sums(struct throughput *throughput, int64_t now, struct json_w
     json_put_close(out, '}');
 }
 
-static void write_throughput(struct throughput *throughput, int64_t now, struct json_writer *out)
+static void write_throughput(struct throughput *throughput, int64_t step, struct json_writer *out)
 {
     json_put_open(out, "throughput", '{');
-    write_sums(throughput, now, out);
+    write_sums(throughput, step, out);
     json_put_count(out, "step_seconds", STEP / SECOND);
     json_put_open(out, "steps", '{');
     for (size_t measure = 0; measure < MEASURES; measure++) {
@@ -241,33 +309,36 @@ static void write_changes(const struct changes *changes, struct json_writer *out
     json_put_close(out, ']');
 }
 
-static void write_sender(struct known_sender *sender, struct slice key, int64_t now,
+static void write_sender(struct known_sender *sender, struct slice key, int64_t step,
                          struct json_writer *out)
 {
     json_put_open(out, NULL, '{');
-    for (size_t i = 0; i < PARTS && key.len > 0; i++) {
-        json_put_text(out, part_names[i], slice_head(slice_skip(key, 1), key.data[0]));
-        key = slice_skip(key, 1U + key.data[0]);
-    }
+    json_put_text(out, "service", slice_head(slice_skip(key, 1), key.data[0]));
+    json_put_text(out, "source", slice_skip(key, 1U + key.data[0]));
+    json_put_text(out, "address", slice_of(sender->address.bytes, sender->address.len));
+    json_put_text(out, "user_agent", slice_of(sender->user_agent.bytes, sender->user_agent.len));
     json_put_string(out, "transport", sender->transport);
     json_put_string(out, "revision", sender->revision);
     json_put_count(out, "resources", sender->resources);
     json_put_count(out, "first_seen", sender->first_seen / MILLISECOND);
     json_put_count(out, "last_seen", sender->last_seen / MILLISECOND);
-    write_sums(&sender->throughput, now, out);
+    json_put_count(out, "refused", sender->refused);
+    write_sums(&sender->throughput, step, out);
     write_findings(sender, out);
     write_changes(&sender->changes, out);
     json_put_close(out, '}');
 }
 
-void senders_write(struct senders *senders, int64_t now, struct json_writer *out)
+void senders_write(struct senders *senders, struct json_writer *out)
 {
+    int64_t step = step_of(clock_wall());
+
     pthread_mutex_lock(&senders->lock);
-    write_throughput(&senders->throughput, now, out);
+    write_throughput(&senders->throughput, step, out);
     json_put_open(out, "senders", '[');
     for (struct known_sender *sender = NULL;
          (sender = map_next(&senders->known, sender)) != NULL;) {
-        write_sender(sender, map_key(&senders->known, sender), now, out);
+        write_sender(sender, map_key(&senders->known, sender), step, out);
     }
     json_put_close(out, ']');
     pthread_mutex_unlock(&senders->lock);

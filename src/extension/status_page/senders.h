@@ -3,7 +3,7 @@
 #define EXTENSION_STATUS_PAGE_SENDERS_H
 
 #include "base/json_write.h"
-#include "pipeline/exporter.h"
+#include "pipeline/observer.h"
 
 /* Beyond this, a new sender replaces the one that has been silent longest. */
 enum { SENDERS_MAX = 256 };
@@ -13,14 +13,16 @@ struct senders *senders_new(void);
 struct senders *senders_ref(struct senders *senders);
 void senders_unref(struct senders *senders); /* Accepts NULL. */
 
-/* The one service that a request is about; empty if it has several, as a host profiler's has. */
-struct slice sole_service(const struct profiles *profiles);
+/* A sender is a service and its source: a peer's address, a scrape target or a watched folder. */
+void senders_record(struct senders *senders, const struct request *request,
+                    const struct observation *seen, const struct findings *findings,
+                    const struct changes *changes);
 
-/* A sender is a sole service, an address and a user agent. `now` is by clock_steady(). */
-void senders_record(struct senders *senders, const struct inspection *inspection,
-                    struct slice service, int64_t now);
+/* Takes a request that was recorded out of the throughput, and counts it as refused. */
+void senders_retract(struct senders *senders, const struct request *request,
+                     const struct observation *seen);
 
 /* Writes the members "throughput" and "senders". */
-void senders_write(struct senders *senders, int64_t now, struct json_writer *out);
+void senders_write(struct senders *senders, struct json_writer *out);
 
 #endif

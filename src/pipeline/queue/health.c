@@ -32,12 +32,17 @@ void queue_health_init(struct queue_health *health, struct event_base *loop)
     timer_init(&health->timer, loop, warn_if_waiting, health);
 }
 
+static void note_error(struct queue_health *health, const char *message)
+{
+    snprintf(health->last_error, sizeof health->last_error, "%s", message);
+    health->last_error_time = clock_wall();
+}
+
 void queue_health_failed(struct queue_health *health, const char *message)
 {
     int64_t now = clock_steady();
 
-    snprintf(health->last_error, sizeof health->last_error, "%s", message);
-    health->last_error_time = clock_wall();
+    note_error(health, message);
     if (health->failing_since == 0) {
         health->failing_since = now;
         timer_start(&health->timer, WARN_AFTER);
@@ -47,11 +52,15 @@ void queue_health_failed(struct queue_health *health, const char *message)
     }
 }
 
-void queue_health_succeeded(struct queue_health *health)
+void queue_health_succeeded(struct queue_health *health, const char *rejection)
 {
     const struct sending_queue *queue = QUEUE_OF(health);
     char text[DURATION_TEXT_SIZE];
 
+    health->rejecting = rejection != NULL;
+    if (rejection != NULL) {
+        note_error(health, rejection);
+    }
     if (health->warned) {
         int64_t seconds = (clock_steady() - health->failing_since) / SECOND;
 

@@ -230,7 +230,8 @@ static void on_sent(struct consumer *consumer, const struct send_result *result)
     }
     update_pause(consumer, NULL);
     learned_limit_taken(&queue->learned, consumer->call->message.plain_size);
-    queue_health_succeeded(&queue->health);
+    queue_health_succeeded(&queue->health,
+                           result->unrecognised || result->rejected > 0 ? result->message : NULL);
     consumer_sent(consumer);
 }
 

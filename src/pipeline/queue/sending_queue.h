@@ -65,7 +65,7 @@ struct queue_status {
     const char *exporter;
     enum signal signal;
     const char *server_address, *server_port; /* May be NULL. */
-    bool on_disk, failing;
+    bool on_disk, failing, rejecting;
     uint64_t size, capacity, queued_items, sent_items, dropped_items;
     const char *last_error;
     uint64_t last_error_time; /* By clock_wall(); 0 if there was none. */

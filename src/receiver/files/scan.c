@@ -1,6 +1,7 @@
 #include "receiver/files/scan.h"
 
 #include "http/grpc.h"
+#include "pipeline/refusals.h"
 #include "receiver/files/cleanup.h"
 #include "receiver/files/state_directory.h"
 #include "telemetry/clock.h"
@@ -118,6 +119,14 @@ static void skip_file(struct scan *scan, struct file_record *record, enum status
     }
 }
 
+static void note_refusal(const struct scan *scan, const struct listed_file *file,
+                         const struct error *why)
+{
+    struct sender sender = {.transport = FILES_TRANSPORT, .host = slice_from_string(file->path)};
+
+    refusals_note(scan->log.id, &sender, why);
+}
+
 static void on_read_failure(struct scan *scan, const struct listed_file *file,
                             struct file_record *record, const struct error *err)
 {
@@ -134,6 +143,7 @@ static void on_read_failure(struct scan *scan, const struct listed_file *file,
         if (!record->reported) {
             log_warn(&scan->log, "Cannot read a file; it stays where it is.",
                      LOG_STRING("file", file->path), LOG_STRING("error", err->message));
+            note_refusal(scan, file, err);
         }
         skip_file(scan, record, err->status);
     }
@@ -201,6 +211,7 @@ static bool take_request(struct scan *scan, const struct listed_file *file,
         }
         log_warn(&scan->log, "Passed over a chunk of a JFR recording.",
                  LOG_STRING("file", file->path), LOG_STRING("error", err.message));
+        note_refusal(scan, file, &err);
         count_unreadable(scan, record);
         scan->has_refusals = true;
     }

@@ -142,7 +142,8 @@ static void on_refusal(struct scraper *scraper, const struct job_result *result)
 static struct sender sender_of(const struct scrape_target *target)
 {
     return (struct sender){.transport = TRANSPORT,
-                           .host = slice_from_string(target->upstream.address.host)};
+                           .host = slice_from_string(target->upstream.address.host),
+                           .source = slice_from_string(target->options->label)};
 }
 
 static void refuse(struct scraper *scraper, const struct error *why)
@@ -198,6 +199,7 @@ static enum status fill_job(struct scraper *scraper, struct job *job, struct err
     scraper->preparation = arena_duplicate(arena, &preparation, sizeof preparation);
     request->sender = sender_of(scraper->target);
     request->sender.host = arena_copy(arena, request->sender.host);
+    request->sender.source = arena_copy(arena, request->sender.source);
     request->decoding.format = &pprof_format;
     request->compression = compression_detect(body);
     request->resource = scraper->target->options->resource;

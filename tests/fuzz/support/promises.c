@@ -156,10 +156,10 @@ static void check_flame(struct trial *trial, const struct profiles *profiles)
     struct flame flame;
     struct buffer out;
 
-    flame_init(&flame, &trial->arena);
-    if (fits(trial, flame_add(&flame, profiles, &trial->err))) {
+    flame_init(&flame, &trial->arena, false);
+    if (fits(trial, flame_add(&flame, FLAME_SHOWN, profiles, &trial->err))) {
         buffer_init(&out, MAX_MEMORY, &fuzz_meter);
-        flame_write_json(&flame, &(struct json_writer){.out = &out});
+        flame_write_members(&flame, &(struct json_writer){.out = &out});
         PROMISE(!slice_contains(buffer_slice(&out), "<"));
         buffer_deinit(&out);
     }
