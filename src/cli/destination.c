@@ -1,16 +1,15 @@
 #include "cli/destination.h"
 
 #include "component/signal.h"
-
-#define DEVFILER_PORT "11000"
+#include "upstream/grpc_endpoint.h"
 
 static const struct scheme {
     const char *prefix;
     bool grpc, tls;
     const char *port; /* For a URL that has none. */
 } schemes[] = {
-    {.prefix = "grpc://", .grpc = true, .port = "4317"},
-    {.prefix = "grpcs://", .grpc = true, .tls = true, .port = "443"},
+    {.prefix = "grpc://", .grpc = true, .port = GRPC_PORT},
+    {.prefix = "grpcs://", .grpc = true, .tls = true, .port = GRPCS_PORT},
     {.prefix = "http://", .port = "80"},
     {.prefix = "https://", .tls = true, .port = "443"},
 };

@@ -13,6 +13,7 @@
 #include "service/runtime.h"
 #include "telemetry/clock.h"
 #include "transform/retime.h"
+#include "upstream/grpc_endpoint.h"
 #include "upstream/otlp_client.h"
 
 #define DEFAULT_URL "grpc://localhost:4317"
@@ -120,7 +121,7 @@ static enum status prepare(struct sender_state *state, const struct options *opt
     struct client_options client = {.versions = ALPN_HTTP2};
     struct upstream *upstream = &state->target.upstream;
     struct destination to;
-    bool https;
+    struct grpc_endpoint endpoint;
 
     if (runtime_init(&state->runtime, err) != STATUS_OK ||
         read_destination(options, arena, &to, err) != STATUS_OK) {
@@ -147,9 +148,10 @@ static enum status prepare(struct sender_state *state, const struct options *opt
         return upstream_open_url(upstream, &state->runtime, NULL, &state->upstream, url,
                                  (struct client_options){0}, err);
     }
-    if (grpc_endpoint_parse(to.endpoint, &client.address, &https, err) != STATUS_OK) {
+    if (grpc_endpoint_parse(to.endpoint, to.backend, &endpoint, err) != STATUS_OK) {
         return error_prefix(err, "--to");
     }
+    client.address = endpoint.address;
     return upstream_open(upstream, &state->runtime, NULL, &state->upstream, to.tls, client, err);
 }
 

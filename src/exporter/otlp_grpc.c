@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "exporter/otlp_common.h"
+#include "upstream/grpc_endpoint.h"
 
 #define MIN_PING_INTERVAL (10 * SECOND)
 #define NEEDS_TLS "needs TLS; to send a credential in clear text, put it in headers"
@@ -45,8 +46,10 @@ static const char *const balancers[] = {"round_robin", "pick_first", NULL};
 static const struct config_key keys[] = {
     {CONFIG_KEY(struct settings, endpoint, CONFIG_STRING), .required = true,
      .help =
-         "The server's address: `HOST:PORT`, alone or after `http://`, `https://`, `dns:///` or "
-         "`passthrough:///`, or else `unix://PATH`. TLS is on unless `tls.insecure` is set."},
+         "The server's address. `grpc://HOST:PORT` is clear text, and `grpcs://HOST:PORT` is TLS; "
+         "their default ports are 4317 and 443, or 11000 for devfiler. The Collector's forms work "
+         "too: `HOST:PORT`, alone or after `http://`, `https://`, `dns:///` or `passthrough:///`, "
+         "and `unix://PATH`. With those, TLS is on unless `tls.insecure` is set."},
     {CONFIG_KEY(struct settings, compression, CONFIG_STRING), .initial = "gzip",
      .help = "How requests are compressed: `gzip`, `zstd`, `snappy` or `none`."},
     {CONFIG_KEY(struct settings, timeout, CONFIG_DURATION), .initial = "5s",
@@ -69,23 +72,47 @@ static const struct config_key keys[] = {
     {0},
 };
 
+/* Whether the block has a key that only someone who counts on TLS would write. */
+static bool expects_tls(const struct tls_client_settings *tls)
+{
+    return tls->common.ca_file[0] != '\0' || tls->common.ca_pem[0] != '\0' ||
+           tls->common.cert_file[0] != '\0' || tls->common.cert_pem[0] != '\0' ||
+           tls->server_name_override[0] != '\0' || tls->insecure_skip_verify;
+}
+
+static void check_endpoint(struct settings *settings, struct config_check *check)
+{
+    struct tls_client_settings *tls = &settings->upstream.tls;
+    struct grpc_endpoint endpoint;
+    struct error err;
+
+    if (grpc_endpoint_parse(settings->endpoint, settings->common.backend, &endpoint, &err) !=
+        STATUS_OK) {
+        config_reject(check, "endpoint", "%s", err.message);
+    } else if (endpoint.tls == GRPC_TLS_OFF && expects_tls(tls)) {
+        config_reject(check, "tls", "is set, but grpc:// is clear text; write grpcs:// for TLS");
+    } else if (endpoint.tls == GRPC_TLS_OFF) {
+        if (!tls->insecure && config_is_set(check, "tls.insecure")) {
+            config_warn(check, "tls.insecure", "grpc:// is clear text; write grpcs:// for TLS");
+        }
+        tls->insecure = true;
+    }
+    settings->address = endpoint.address;
+    settings->secure = endpoint.tls == GRPC_TLS_ON || !tls_client_is_off(tls);
+}
+
 static void check_settings(void *block, struct config_check *check)
 {
     struct settings *settings = block;
     struct slice authenticator = slice_from_string(settings->upstream.auth.authenticator);
     int64_t preset_timeout = preset_of(settings->common.backend)->timeout;
-    struct error err;
 
     if (preset_timeout > 0 && !config_is_set(check, "timeout")) {
         settings->timeout = preset_timeout;
     }
     settings->algorithm =
         otlp_check_exporter(check, &settings->common, DIALECT_GRPC, settings->compression);
-    if (grpc_endpoint_parse(settings->endpoint, &settings->address, &settings->secure, &err) !=
-        STATUS_OK) {
-        config_reject(check, "endpoint", "%s", err.message);
-    }
-    settings->secure |= !tls_client_is_off(&settings->upstream.tls);
+    check_endpoint(settings, check);
     if (!settings->secure && authenticator.len > 0 &&
         !slice_starts_with(authenticator, "headers_setter")) {
         config_reject(check, "auth", NEEDS_TLS);

@@ -99,7 +99,12 @@ static void check_settings(void *block, struct config_check *check)
 
     settings->algorithm =
         otlp_check_exporter(check, &settings->common, DIALECT_HTTP, settings->compression);
-    check_url(check, "endpoint", settings->endpoint);
+    if (strncasecmp(settings->endpoint, "grpc", strlen("grpc")) == 0 &&
+        strstr(settings->endpoint, "://") != NULL) {
+        config_reject(check, "endpoint", "grpc:// and grpcs:// need the exporter otlp_grpc");
+    } else {
+        check_url(check, "endpoint", settings->endpoint);
+    }
     for (size_t signal = 0; signal < SIGNAL_COUNT; signal++) {
         check_url(check, keys[1 + signal].name, settings->endpoints[signal]);
         has_any |= settings->endpoints[signal][0] != '\0';

@@ -1,6 +1,7 @@
 /* `service.telemetry.traces`, which follows OpenTelemetry's declarative configuration. */
 #include "service/own_resource.h"
 #include "service/telemetry_settings.h"
+#include "upstream/grpc_endpoint.h"
 
 struct otlp {
     unsigned protocol;
@@ -158,6 +159,7 @@ static void read_exporter(const struct otlp *otlp, struct span_export_settings *
     const char *scheme = otlp->insecure ? "http://" : "https://";
     struct error err;
     struct url url = {0};
+    struct grpc_endpoint grpc;
 
     if (!config_defaults(&upstream_schema, arena, &export->upstream)) {
         return;
@@ -173,11 +175,14 @@ static void read_exporter(const struct otlp *otlp, struct span_export_settings *
     slice_strip_suffix(&endpoint, "/");
     endpoint = arena_printf(arena, "%s" SLICE_FMT, slice_contains(endpoint, "://") ? "" : scheme,
                             SLICE_ARG(endpoint));
-    if ((export->grpc ? grpc_endpoint_parse((const char *)endpoint.data, &export->address,
-                                            &export->secure, &err)
-                      : url_parse(endpoint, &url, &err)) != STATUS_OK) {
+    if ((export->grpc
+             ? grpc_endpoint_parse((const char *)endpoint.data, BACKEND_GENERIC, &grpc, &err)
+             : url_parse(endpoint, &url, &err)) != STATUS_OK) {
         config_reject(check, "processors", "the exporter's endpoint: %s", err.message);
-    } else if (!export->grpc) {
+    } else if (export->grpc) {
+        export->address = grpc.address;
+        export->secure = grpc.tls == GRPC_TLS_ON;
+    } else {
         const char *path =
             url.path.len + url.query.len == 0 ? signals[SIGNAL_TRACES].http_path : "";
         export->url =

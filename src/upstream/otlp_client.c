@@ -23,35 +23,6 @@ struct transfer {
     int redirects;
 };
 
-enum status grpc_endpoint_parse(const char *endpoint, struct address *address, bool *https,
-                                struct error *err)
-{
-    struct slice text = slice_from_string(endpoint);
-
-    *https = slice_strip_prefix(&text, "https://");
-    if (!*https && !slice_strip_prefix(&text, "http://") && !slice_strip_prefix(&text, "dns:///")) {
-        slice_strip_prefix(&text, "passthrough:///");
-    }
-    if (!slice_starts_with(text, "unix:")) {
-        slice_strip_suffix(&text, "/");
-        if (slice_contains(text, "/") || slice_contains(text, "@")) {
-            return error_set(err, STATUS_INVALID,
-                             "a gRPC endpoint is a host and a port, with no path or user; a URL "
-                             "needs otlp_http");
-        }
-    }
-    if (address_parse(text, address, err) != STATUS_OK) {
-        return err->status;
-    }
-    if (address->host[0] == '\0') {
-        slice_to_string(SLICE("localhost"), address->host, sizeof address->host);
-    }
-    if (!address->is_unix && address->port == 0) {
-        return error_set(err, STATUS_INVALID, "the port is 0");
-    }
-    return STATUS_OK;
-}
-
 static void transfer_free(struct transfer *transfer)
 {
     client_call_deinit(&transfer->call);

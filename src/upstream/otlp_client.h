@@ -12,11 +12,6 @@ struct otlp_target {
     int64_t timeout; /* 0 for none. */
 };
 
-/* Reads a gRPC endpoint: HOST:PORT, with or without http://, https://, dns:/// or passthrough:///;
- * or unix:PATH. `https` is set for https://. */
-MUST_CHECK enum status grpc_endpoint_parse(const char *endpoint, struct address *address,
-                                           bool *https, struct error *err);
-
 /* As an exporter's `send` and `cancel`. Over HTTP, a 307 or 308 is followed with the same method
  * and body. Another origin gets none of the configured headers, and TLS is never left. */
 void otlp_send(struct otlp_target *target, struct attempt *attempt);
