@@ -40,12 +40,14 @@ enum status secret_file_refresh(struct secret_file *file, struct error *err)
     int64_t now = clock_steady();
     struct buffer text;
 
-    if (file->text.len > 0 && now - file->read_at < SECOND) {
+    if (file->text.len > 0 && !file->failed && now - file->read_at < SECOND) {
         return STATUS_OK;
     }
     file->read_at = now;
     buffer_init(&text, MAX_SIZE, NULL);
-    if (file_read(file->path, &text, err) != STATUS_OK || check_content(&text, err) != STATUS_OK) {
+    file->failed =
+        file_read(file->path, &text, err) != STATUS_OK || check_content(&text, err) != STATUS_OK;
+    if (file->failed) {
         buffer_deinit(&text);
         return error_prefix(err, "%s", file->path);
     }
@@ -62,4 +64,18 @@ void secret_file_deinit(struct secret_file *file)
 struct slice secret_file_text(const struct secret_file *file)
 {
     return content_of(&file->text);
+}
+
+enum status secret_file_value(struct secret_file *file, const char *configured, struct slice *value,
+                              struct error *err)
+{
+    if (file->path[0] == '\0') {
+        *value = slice_from_string(configured);
+        return STATUS_OK;
+    }
+    if (secret_file_refresh(file, err) != STATUS_OK && file->text.len == 0) {
+        return err->status;
+    }
+    *value = secret_file_text(file);
+    return STATUS_OK;
 }

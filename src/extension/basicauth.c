@@ -56,15 +56,12 @@ static const struct config_schema schema = {.size = sizeof(struct settings), .ke
 static enum status append_part(struct secret_file *file, const char *configured, struct buffer *out,
                                struct error *err)
 {
-    if (file->path[0] == '\0') {
-        buffer_append_string(out, configured);
-        return buffer_check(out, err);
-    }
-    /* A file that cannot be read just now keeps its last text. */
-    if (secret_file_refresh(file, err) != STATUS_OK && file->text.len == 0) {
+    struct slice value;
+
+    if (secret_file_value(file, configured, &value, err) != STATUS_OK) {
         return err->status;
     }
-    buffer_append(out, secret_file_text(file));
+    buffer_append(out, value);
     return buffer_check(out, err);
 }
 

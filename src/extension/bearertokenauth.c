@@ -29,8 +29,8 @@ static const struct config_key keys[] = {
              "the first."},
     {CONFIG_KEY(struct settings, filename, CONFIG_STRING),
      .help = "A file with a token as the first word of each line. A change takes effect within a "
-             "second. An empty file leaves the old tokens valid; one with only a `#` comment "
-             "revokes them all."},
+             "second. While the file is empty or cannot be read, a receiver lets nobody in, and "
+             "an exporter goes on with its last token."},
     {CONFIG_KEY(struct settings, header, CONFIG_STRING), .initial = "Authorization",
      .help = "The header that carries the token."},
     {CONFIG_KEY(struct settings, scheme, CONFIG_STRING), .initial = "Bearer",
@@ -163,14 +163,22 @@ static bool equals_secret(struct slice sent, struct slice secret)
 
 static enum status verify(struct component *self, struct slice value, struct error *err)
 {
+    struct state *state = self->state;
     bool known = false;
 
     if (value.len == 0) {
         return error_set(err, STATUS_UNAUTHENTICATED, "missing or empty authorization header: %s",
                          ((const struct settings *)self->settings)->header);
     }
-    for (struct slice lines = all_tokens(self); next_credential(self, &lines);) {
-        known |= equals_secret(value, buffer_slice(&((struct state *)self->state)->credential));
+    struct slice lines = all_tokens(self);
+
+    /* Emptying or deleting the file revokes its tokens. But it may only be in the middle of being
+     * rewritten, so the sender is told to keep its data and try again. */
+    if (state->file.failed) {
+        return error_set(err, STATUS_UNAVAILABLE, "the token file is empty or cannot be read");
+    }
+    while (next_credential(self, &lines)) {
+        known |= equals_secret(value, buffer_slice(&state->credential));
     }
     return known ? STATUS_OK
                  : error_set(err, STATUS_UNAUTHENTICATED,

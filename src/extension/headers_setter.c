@@ -122,13 +122,11 @@ static void check_settings(void *block, struct config_check *check)
 static const struct config_schema schema = {
     .size = sizeof(struct settings), .keys = keys, .check = check_settings};
 
-/* A file that cannot be read just now keeps its last text. */
 static enum status read_value(struct secret_file *file, struct slice *value, struct error *err)
 {
-    if (secret_file_refresh(file, err) != STATUS_OK && file->text.len == 0) {
+    if (secret_file_value(file, "", value, err) != STATUS_OK) {
         return err->status;
     }
-    *value = secret_file_text(file);
     return http_header_value_valid(*value)
                ? STATUS_OK
                : error_set(err, STATUS_INVALID, "%s cannot be sent as a header's value",

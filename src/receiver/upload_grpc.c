@@ -139,7 +139,7 @@ void upload_grpc(struct upload *upload, const struct http_head *head)
         upload->status = 400;
         upload_refuse(upload, STATUS_MALFORMED, GRPC_INTERNAL, "malformed grpc-timeout");
     } else if (listen_port_authenticate(&upload->port->port, head, &err) != STATUS_OK) {
-        upload_refuse(upload, STATUS_UNAUTHENTICATED, GRPC_OK, "%s", err.message);
+        upload_refuse(upload, err.status, GRPC_OK, "%s", err.message);
     } else if (upload->path == NULL) {
         upload_refuse(upload, STATUS_UNSUPPORTED, GRPC_OK,
                       "unknown service or method, or no pipeline for it: " SLICE_FMT,

@@ -104,7 +104,7 @@ void upload_http(struct upload *upload, const struct http_head *head)
         struct http_head empty = {.status = 204, .headers = header_list_view(&upload->headers)};
         upload_respond(upload, &(struct http_message){.head = empty}, GRPC_OK, NULL);
     } else if (listen_port_authenticate(&upload->port->port, head, &err) != STATUS_OK) {
-        upload_refuse(upload, STATUS_UNAUTHENTICATED, GRPC_OK, "%s", err.message);
+        upload_refuse(upload, err.status, GRPC_OK, "%s", err.message);
     } else if (upload->path == NULL) {
         upload->status = 404;
         upload_refuse(upload, STATUS_UNSUPPORTED, GRPC_OK, "no pipeline has the path " SLICE_FMT,

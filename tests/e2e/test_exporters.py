@@ -302,6 +302,16 @@ def test_a_secret_file_that_would_be_misread_is_refused(content, complaint, rela
         daemon.wait(status=1)
 
 
+def test_an_exporter_keeps_its_token_when_the_file_is_emptied(relay, http_sink, tmp_path):
+    sink, file = http_sink(), tmp_path / "token"
+    file.write_text("s3cret")
+    config = forwarding(sink, auth={"authenticator": "bearertokenauth"}, **DIRECT)
+    daemon = relay({**config, "extensions": {"bearertokenauth": {"filename": str(file)}}})
+    file.write_text("")
+    wait_until(lambda: send_grpc(daemon.grpc, build()).ok and "is empty" in daemon.log)
+    assert sink.received[-1].headers["authorization"] == "Bearer s3cret"
+
+
 def test_a_token_file_cannot_add_a_header(relay, http_sink, tmp_path):
     sink, file = http_sink(), tmp_path / "token"
     file.write_bytes(b"s3cret\rx-other:1")

@@ -321,9 +321,13 @@ def test_a_token_is_checked_before_the_body_is_read(relay, tmp_path):
     wait_until(lambda: send_http(daemon.http, GOOD, headers={"authorization": "Bearer rotated"}).ok)
     assert send_http(daemon.http, GOOD, headers={"authorization": "Bearer s3cret"}).status == 401
     rotated = {"authorization": "Bearer rotated"}
-    file.write_text("")
-    wait_until(lambda: send_http(daemon.http, GOOD, headers=rotated) and "is empty" in daemon.log)
-    assert send_http(daemon.http, GOOD, headers=rotated).ok
+    for revoke in (lambda: file.write_text(""), file.unlink):
+        revoke()
+        wait_until(lambda: send_http(daemon.http, GOOD, headers=rotated).status == 503)
+        assert send_grpc(daemon.grpc, GOOD, headers=rotated).status == 14
+        file.write_text("rotated\n")
+        assert send_http(daemon.http, GOOD, headers=rotated).ok
+    assert "is empty" in daemon.log
     file.write_text("# nobody\n")
     wait_until(lambda: send_http(daemon.http, GOOD, headers=rotated).status == 401)
     assert "s3cre" not in daemon.log
