@@ -9,6 +9,7 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 
 SHAREDIR         = $(DATADIR)/profrelay
 INSTALLED_CONFIG = $(DESTDIR)$(SYSCONFDIR)/profrelay/config.yaml
+JSON_SCHEMA      = $(dir $(BINARY))config.schema.json
 
 # SOURCE=DESTINATION of each text file.
 INSTALLED_TEXTS = \
@@ -41,9 +42,13 @@ DEB_TREE       := build/deb/$(RELEASE)
 build-setup:
 	$(call install_packages,$(BUILD_PACKAGES))
 
-install: $(BINARY)
+$(JSON_SCHEMA): $(BINARY)
+	$(BINARY) components --schema >$@
+
+install: $(BINARY) $(JSON_SCHEMA)
 	install -D -m 755 $(BINARY) '$(DESTDIR)$(BINDIR)/profrelay'
 	install -D -m 755 $(INDEXER) '$(DESTDIR)$(BINDIR)/profrelay-index'
+	install -D -m 644 $(JSON_SCHEMA) '$(DESTDIR)$(SHAREDIR)/config.schema.json'
 	@set -e; for pair in $(INSTALLED_TEXTS); do \
 	    target='$(DESTDIR)'$${pair#*=}; echo "install $$target"; \
 	    $(RELOCATE) $${pair%%=*} | install -D -m 644 /dev/stdin "$$target"; \
@@ -54,7 +59,8 @@ install: $(BINARY)
 # A configuration that was edited stays, and so do the queues.
 uninstall:
 	@if cmp -s '$(DESTDIR)$(SHAREDIR)/config/default.yaml' '$(INSTALLED_CONFIG)'; then rm -v '$(INSTALLED_CONFIG)'; fi
-	@rm -fv '$(DESTDIR)$(BINDIR)/profrelay' '$(DESTDIR)$(BINDIR)/profrelay-index'
+	@rm -fv '$(DESTDIR)$(BINDIR)/profrelay' '$(DESTDIR)$(BINDIR)/profrelay-index' \
+	    '$(DESTDIR)$(SHAREDIR)/config.schema.json'
 	@for pair in $(INSTALLED_TEXTS); do rm -fv '$(DESTDIR)'$${pair#*=}; done
 	@for folder in $(SHAREDIR)/config $(SHAREDIR) $(SYSCONFDIR)/profrelay; do \
 	    [ ! -d '$(DESTDIR)'$$folder ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)'$$folder; \

@@ -7,13 +7,16 @@
 #include "config/print.h"
 #include "service/registry.h"
 #include "service/settings.h"
+#include "service/settings_schema.h"
 
 struct options {
-    bool keys;
+    bool keys, schema;
 };
 
 static const struct flag flags[] = {
     {FLAG("keys", FLAG_SWITCH, keys), .help = "Prints every configuration key, as Markdown."},
+    {FLAG("schema", FLAG_SWITCH, schema),
+     .help = "Prints the configuration's JSON Schema, for editors."},
     {0},
 };
 
@@ -90,7 +93,9 @@ static int run(const struct invocation *invocation)
     struct buffer text;
 
     buffer_init(&text, SIZE_MAX, NULL);
-    if (options->keys) {
+    if (options->schema) {
+        settings_schema_write(invocation->arena, &text);
+    } else if (options->keys) {
         list_keys(&text);
     } else {
         list_types(invocation->arena, &text);

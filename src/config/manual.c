@@ -22,7 +22,7 @@ static void add_link(struct manual *manual, const struct config_schema *schema)
     buffer_append_string(manual->out, ").");
 }
 
-static void add_meaning(struct buffer *out, const struct config_key *key)
+void manual_add_meaning(struct buffer *out, const struct config_key *key)
 {
     if (key->moved_to != NULL) {
         bool inverted = key->moved_to[0] == '!';
@@ -61,7 +61,7 @@ static void add_rows(struct manual *manual, const struct config_schema *schema, 
                 buffer_printf(out, "`%s`", key->initial);
             }
             buffer_append_string(out, " | ");
-            add_meaning(out, key);
+            manual_add_meaning(out, key);
         } else if (shared) {
             buffer_printf(out, "| `%s...` | | Further keys.", prefix);
         }

@@ -14,6 +14,9 @@ struct manual {
     size_t shared_len;
 };
 
+/* The sentences that explain one key. */
+void manual_add_meaning(struct buffer *out, const struct config_key *key);
+
 /* A table of the schema's keys. */
 void manual_add_keys(struct manual *manual, const struct config_schema *schema);
 

@@ -1,5 +1,5 @@
-/* Describes a component's keys in one table, which drives decoding, defaults, `print-config` and
- * the manual. */
+/* Describes a component's keys in one table, which drives decoding, defaults, `print-config`,
+ * the manual and the JSON Schema. */
 #ifndef CONFIG_SCHEMA_H
 #define CONFIG_SCHEMA_H
 

@@ -24,14 +24,17 @@ struct loader {
 };
 
 static const struct config_key pipeline_keys[] = {
-    {CONFIG_KEY(struct pipeline_settings, receivers, CONFIG_STRINGS), .required = true},
-    {CONFIG_KEY(struct pipeline_settings, processors, CONFIG_STRINGS)},
-    {CONFIG_KEY(struct pipeline_settings, exporters, CONFIG_STRINGS), .required = true},
+    {CONFIG_KEY(struct pipeline_settings, receivers, CONFIG_STRINGS), .required = true,
+     .help = "The ids of the receivers and connectors that feed the pipeline."},
+    {CONFIG_KEY(struct pipeline_settings, processors, CONFIG_STRINGS),
+     .help = "The ids of the processors, in the order in which they run."},
+    {CONFIG_KEY(struct pipeline_settings, exporters, CONFIG_STRINGS), .required = true,
+     .help = "The ids of the exporters and connectors that get the result."},
     {0},
 };
 
-static const struct config_schema pipeline_schema = {.size = sizeof(struct pipeline_settings),
-                                                     .keys = pipeline_keys};
+const struct config_schema pipeline_schema = {.size = sizeof(struct pipeline_settings),
+                                              .keys = pipeline_keys};
 
 /* The member, or a null in its place. */
 static struct node member_or_null(const struct node *map, const char *key)

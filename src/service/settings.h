@@ -23,6 +23,9 @@ void settings_free(struct settings *settings);
 /* The configuration with every default, as a tree that would load to the same. */
 struct node settings_describe(const struct settings *settings, bool redact, struct arena *arena);
 
+/* The keys of one member of `service.pipelines`. */
+extern const struct config_schema pipeline_schema;
+
 /* "receivers" and so on, by kind. */
 extern const char *const section_names[KIND_COUNT];
 

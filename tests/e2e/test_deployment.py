@@ -237,6 +237,7 @@ def test_install_relocates_and_uninstall_keeps_only_an_edited_configuration(tmp_
     prefix, config = tmp_path / "opt/relay", "/opt/relay/etc/profrelay/config.yaml"
     make("install", *where)
     assert output(prefix / "bin/profrelay", "--version").split()[-1] == VERSION
+    assert "json-schema.org" in (prefix / "share/profrelay/config.schema.json").read_text()
     assert f"profrelay {VERSION}" in (prefix / "share/man/man1/profrelay.1").read_text()
     unit = (prefix / "lib/systemd/system/profrelay.service").read_text()
     assert f"ExecStart=/opt/relay/bin/profrelay --config {config}" in unit
