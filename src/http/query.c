@@ -1,5 +1,7 @@
 #include "http/query.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 
 static struct slice unescape(struct slice text, struct arena *arena)
@@ -31,4 +33,19 @@ struct slice query_value(struct slice target, const char *name, struct arena *ar
         }
     }
     return slice_of(NULL, 0);
+}
+
+void query_escape(struct slice text, struct buffer *out)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t byte = text.data[i];
+
+        if (isalnum(byte) || byte == '-' || byte == '.' || byte == '_' || byte == '~') {
+            buffer_append_byte(out, byte);
+        } else if (byte == ' ') {
+            buffer_append_byte(out, '+');
+        } else {
+            buffer_printf(out, "%%%02X", byte);
+        }
+    }
 }

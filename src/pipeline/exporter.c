@@ -5,7 +5,9 @@
 static void fail(void *context)
 {
     struct attempt *attempt = context;
-    struct send_result result = {.kind = SEND_RETRY, .grpc_code = GRPC_UNAVAILABLE};
+    bool lacks_credential = attempt->failure.status == STATUS_UNAUTHENTICATED;
+    struct send_result result = {.kind = lacks_credential ? SEND_PAUSE : SEND_RETRY,
+                                 .grpc_code = GRPC_UNAVAILABLE};
 
     memcpy(result.message, attempt->failure.message, sizeof result.message);
     attempt->finish(attempt, &result);

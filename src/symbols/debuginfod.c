@@ -217,6 +217,9 @@ static void on_answer(struct client_call *call)
     struct download *download = CONTAINER_OF(call, struct download, call);
     struct error err;
 
+    if (call->status == 401) {
+        upstream_renew_credential(&server_of(download)->upstream, call);
+    }
     if (download->refusal.status != STATUS_OK) {
         pass_over_server(download, &download->refusal);
     } else if (call->error.status != STATUS_OK) {

@@ -190,6 +190,11 @@ static void on_response(struct client_call *call)
         follow_redirect(transfer);
         return;
     }
+    /* A sender that waits is told to try again, since there will be a new credential. */
+    if (result.grpc_code == GRPC_UNAUTHENTICATED &&
+        upstream_renew_credential(transfer->upstream, call)) {
+        result.grpc_code = GRPC_UNAVAILABLE;
+    }
     if (result.message[0] != '\0') {
         upstream_hide_secrets(&transfer->target->upstream, transfer->attempt->tenant,
                               result.message);

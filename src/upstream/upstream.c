@@ -6,6 +6,9 @@
 #include "http/grpc.h"
 #include "upstream/proxy.h"
 
+/* Shorter text would match ordinary words. */
+enum { MIN_SECRET_LEN = 8 };
+
 static enum status parse_http_url(struct slice text, struct url *url, struct error *err)
 {
     if (!slice_is_nocase(slice_head(text, strlen("http://")), "http://") &&
@@ -275,16 +278,38 @@ enum status upstream_head(struct upstream *upstream, const char *method, struct 
     return upstream_head_for(upstream, SLICE(""), method, path, own, arena, head, err);
 }
 
-static void hide(char *message, struct slice secret)
+bool upstream_renew_credential(const struct upstream *upstream, const struct client_call *call)
 {
-    /* Anything shorter is no credential, and would match ordinary words. */
-    enum { MIN_SECRET_LEN = 8 };
-    char *at = message;
+    struct component *authenticator = upstream->authenticator;
 
-    while (secret.len >= MIN_SECRET_LEN &&
-           (at = memmem(at, strlen(at), secret.data, secret.len)) != NULL) {
-        memset(at, '*', secret.len);
-        at += secret.len;
+    if (authenticator == NULL || authenticator->type->authenticator->renew == NULL) {
+        return false;
+    }
+    const struct authenticator_ops *ops = authenticator->type->authenticator;
+
+    ops->renew(authenticator,
+               http_header_value(call->request.head.headers, ops->header(authenticator)));
+    return true;
+}
+
+void hide_secret(char *message, struct slice secret)
+{
+    size_t left = strlen(message);
+
+    for (char *at = message; left > 0; at++, left--) {
+        size_t len = MIN(secret.len, left);
+
+        if (len > 0 && (len == secret.len || len >= MIN_SECRET_LEN) &&
+            memcmp(at, secret.data, len) == 0) {
+            memset(at, '*', len);
+        }
+    }
+}
+
+static void hide(char *message, struct slice value)
+{
+    if (value.len >= MIN_SECRET_LEN) {
+        hide_secret(message, value);
     }
 }
 
@@ -316,21 +341,32 @@ static void hide_headers(const struct upstream *upstream, struct slice tenant, c
     arena_deinit(&arena);
 }
 
+static void hide_credentials(struct component *authenticator, char *message)
+{
+    const struct authenticator_ops *ops = authenticator->type->authenticator;
+    struct slice credential;
+    struct error ignored;
+
+    if (ops->credential(authenticator, &credential, &ignored) == STATUS_OK) {
+        hide_with_token(message, credential, ' ');
+    }
+    /* It may have been renewed while the call was under way. */
+    if (ops->previous != NULL) {
+        hide_with_token(message, ops->previous(authenticator), ' ');
+    }
+}
+
 void upstream_hide_secrets(const struct upstream *upstream, struct slice tenant, char *message)
 {
-    struct component *authenticator = upstream->authenticator;
-    struct slice credential;
     struct slice query;
     struct slice path;
-    struct error ignored;
 
     slice_cut(upstream->path, '?', &path, &query);
     for (struct slice parameter; slice_next_field(&query, '&', &parameter);) {
         hide_with_token(message, parameter, '=');
     }
     hide_headers(upstream, tenant, message);
-    if (authenticator != NULL && authenticator->type->authenticator->credential(
-                                     authenticator, &credential, &ignored) == STATUS_OK) {
-        hide_with_token(message, credential, ' ');
+    if (upstream->authenticator != NULL) {
+        hide_credentials(upstream->authenticator, message);
     }
 }

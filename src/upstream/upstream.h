@@ -71,6 +71,13 @@ MUST_CHECK enum status upstream_head_for(struct upstream *upstream, struct slice
                                          struct http_headers own, struct arena *arena,
                                          struct http_head *head, struct error *err);
 
+/* For a call whose server did not accept the credential. True if the authenticator will fetch
+ * another, so that a later call may succeed. */
+bool upstream_renew_credential(const struct upstream *upstream, const struct client_call *call);
+
+/* Overwrites `secret` in `message` with asterisks, also where the message's end has cut it off. */
+void hide_secret(char *message, struct slice secret);
+
 /* Servers quote requests in their errors. This overwrites with asterisks whatever `message` has of
  * the URL's query, the configured headers' values and the credentials, also the tenant's. */
 void upstream_hide_secrets(const struct upstream *upstream, struct slice tenant, char *message);

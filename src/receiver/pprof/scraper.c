@@ -256,6 +256,9 @@ static void on_response(struct client_call *call)
     struct error err;
     enum status status = response_check(call, &err);
 
+    if (call->status == 401) {
+        upstream_renew_credential(&fetch->origin->upstream, call);
+    }
     if (status == STATUS_NO_MEMORY) {
         refuse(scraper, &err);
     } else if (status != STATUS_OK) {
