@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import GRPC_METHODS, GrpcClient, View, build, encode, send_grpc, send_http
+from support import GRPC_METHODS, Answer, GrpcClient, View, build, encode, send_grpc, send_http
 from support.environment import BINARY, VARIANT, address, wait_until
 from support.setups import forwarding
 from support.symbols import Debuginfod, Program, lines_of, tool
@@ -192,6 +192,19 @@ def test_credentials_follow_a_redirect_only_to_the_same_server(relay, sink, serv
 
     assert lines_of(sink.view()) == shop.truth
     assert (server.credentials, store.credentials) == (["Bearer secret"] * 2, [None])
+
+
+def test_a_token_that_a_server_refuses_is_renewed(relay, sink, server, shop, http_sink):
+    issuer = http_sink()
+    issuer.answer = Answer(body=b'{"access_token": "t0ken"}')
+    server.files = {f"{shop.id}/{kind}": 401 for kind in ("debuginfo", "executable")}
+    servers = [{"endpoint": server.url, "auth": {"authenticator": "oauth2client"}}]
+    client = {"token_url": issuer.url, "client_id": "a", "client_secret": "b"}
+    config = symbolizing(sink, servers=servers) | {"extensions": {"oauth2client": client}}
+
+    assert send_grpc(relay(config).grpc, shop.request()).ok
+
+    assert issuer.wait(2) and server.credentials[0] == "Bearer t0ken"
 
 
 def endless(handler):
