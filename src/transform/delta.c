@@ -1,5 +1,6 @@
 #include "transform/delta.h"
 
+#include "base/hash.h"
 #include "base/index_set.h"
 #include "base/number.h"
 #include "transform/prune.h"
@@ -30,6 +31,13 @@ static bool has_key(const void *sought, uint32_t index)
     return pass->tallies.at[index].key == pass->sought;
 }
 
+/* Sets `sought`, and returns its hash for the index. A stable key has no seed of its own. */
+static uint64_t seek(struct pass *pass, uint64_t key)
+{
+    pass->sought = key;
+    return hash_mix(0, key);
+}
+
 /* Moves the samples' weights into the tallies. */
 static void count_profile(struct pass *pass, struct profile *profile)
 {
@@ -42,9 +50,8 @@ static void count_profile(struct pass *pass, struct profile *profile)
             !VECTOR_RESERVE(&pass->scratch, &pass->entries, 1U)) {
             continue;
         }
-        pass->sought = sample_key(&pass->keys, profile, sample);
-        uint32_t at =
-            index_set_intern(&pass->index, pass->sought, has_key, pass, pass->tallies.len);
+        uint64_t hash = seek(pass, sample_key(&pass->keys, profile, sample));
+        uint32_t at = index_set_intern(&pass->index, hash, has_key, pass, pass->tallies.len);
         if (at == pass->tallies.len) {
             pass->tallies.at[pass->tallies.len++] =
                 (struct tally){.key = pass->sought, .weight = weight};
@@ -66,8 +73,7 @@ static bool compare(struct pass *pass, const struct baseline *before)
         growth += tally->weight;
     }
     VECTOR_FOR_EACH (old, *before) {
-        pass->sought = old->key;
-        uint32_t at = index_set_find(&pass->index, old->key, has_key, pass);
+        uint32_t at = index_set_find(&pass->index, seek(pass, old->key), has_key, pass);
         bool found = at < pass->tallies.len;
         if (found) {
             pass->entries.at[at].earlier = old->weight;
@@ -95,8 +101,7 @@ static void assign_gains(struct pass *pass, bool fell)
 static void keep_highest(struct pass *pass, const struct baseline *before)
 {
     VECTOR_FOR_EACH (old, *before) {
-        pass->sought = old->key;
-        uint32_t at = index_set_find(&pass->index, old->key, has_key, pass);
+        uint32_t at = index_set_find(&pass->index, seek(pass, old->key), has_key, pass);
 
         if (at != INDEX_NONE) {
             pass->tallies.at[at].weight = MAX(pass->tallies.at[at].weight, old->weight);
@@ -129,7 +134,7 @@ static void subtract(struct pass *pass, struct subtraction *subtraction)
     }
     bool says_nothing = chosen.len == 0 || (pass->tallies.len == 0 && before->len > 0);
 
-    subtraction->fell = !says_nothing && compare(pass, before);
+    subtraction->fell = !says_nothing && compare(pass, before) && !subtraction->is_same_source;
     if (before->time != 0) {
         assign_gains(pass, subtraction->fell);
     }
@@ -159,7 +164,8 @@ enum status profiles_subtract(struct profiles *profiles, struct subtraction *sub
     subtraction->fell = false;
     arena_init_scratch(&pass.scratch, profiles->arena);
     index_set_init(&pass.index, &pass.scratch, subtraction->before.len);
-    if (sample_keys_init(&pass.keys, profiles, &pass.scratch)) {
+    if ((subtraction->has_stable_keys ? sample_keys_init_stable
+                                      : sample_keys_init)(&pass.keys, profiles, &pass.scratch)) {
         subtract(&pass, subtraction);
     }
     if (profiles_end_pass(profiles, &pass.scratch, err) != STATUS_OK) {

@@ -22,8 +22,10 @@ typedef bool cumulative_test(struct slice sample_type);
 struct subtraction {
     cumulative_test *is_cumulative;
     struct baseline before;
-    uint64_t now;        /* Stands in for a Profile's time if it has none. It is not 0. */
-    struct arena *arena; /* For `after`. */
+    uint64_t now;         /* Stands in for a Profile's time if it has none. It is not 0. */
+    struct arena *arena;  /* For `after`. */
+    bool has_stable_keys; /* In both baselines, so that they can be stored. */
+    bool is_same_source;  /* The caller knows it, so the counts are never taken to have fallen. */
 
     /* The results. */
     struct baseline after; /* The next subtraction's `before`. It may be `before` itself. */

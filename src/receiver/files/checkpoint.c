@@ -19,8 +19,10 @@ enum status checkpoint_open(const struct component *receiver, struct checkpoint 
     *opened = (struct checkpoint){.state = STATE_FILE_NONE, .references = 1};
     /* With room for two listings, only a missing file's record can be evicted. */
     map_init(&opened->records, sizeof(struct file_record), 2 * (size_t)LISTING_MAX_FILES, NULL);
+    heap_store_init(&opened->heaps);
     if (state_directory_open(receiver, &opened->state, err) != STATUS_OK ||
-        state_file_load(&opened->state, &opened->records, err) != STATUS_OK) {
+        state_file_load(&opened->state, &opened->records, err) != STATUS_OK ||
+        heap_store_open(&opened->heaps, opened->state.path, err) != STATUS_OK) {
         checkpoint_unref(opened);
         return err->status;
     }
@@ -39,6 +41,7 @@ void checkpoint_unref(struct checkpoint *checkpoint)
         return;
     }
     state_file_close(&checkpoint->state);
+    heap_store_deinit(&checkpoint->heaps);
     checkpoint_unref(checkpoint->former);
     map_deinit(&checkpoint->records);
     free(checkpoint);
@@ -66,6 +69,7 @@ bool checkpoint_catch_up(struct checkpoint *checkpoint)
             copy->unsaved = true;
         }
     }
+    heap_store_take_over(&checkpoint->heaps, &former->heaps);
     checkpoint->former = NULL;
     checkpoint_unref(former);
     return true;

@@ -4,6 +4,7 @@
 #define RECEIVER_FILES_CHECKPOINT_H
 
 #include "component/component.h"
+#include "receiver/files/heap/store.h"
 #include "receiver/files/state_file.h"
 
 /* Stands for the inode of content that was overwritten in place. The stamp's `modified` is then the
@@ -13,6 +14,7 @@
 struct checkpoint {
     struct map records; /* Of `struct file_record`. */
     struct state_file state;
+    struct heap_store heaps;
 
     /* For the loop. */
     unsigned references;

@@ -30,14 +30,10 @@ bool profiles_have_times(const struct profiles *profiles)
     return true;
 }
 
-static enum status add_time(const struct request *request, struct profiles *profiles,
-                            struct error *err)
+void profiles_use_file_time(struct profiles *profiles, uint64_t time)
 {
-    /* The clock of a file server may run ahead of ours. */
-    uint64_t time = MIN(*(const uint64_t *)request->prepare_context, request->arrival);
     struct changes changes = {0};
 
-    (void)err;
     for (struct profile_cursor at = {0}; time != 0 && profiles_next(profiles, &at);) {
         if (!has_time(at.profile)) {
             at.profile->time = time;
@@ -45,7 +41,6 @@ static enum status add_time(const struct request *request, struct profiles *prof
         }
     }
     report_changes(NULL, &changes);
-    return STATUS_OK;
 }
 
 uint64_t file_times_next(struct file_times *times, uint64_t modified)
@@ -55,10 +50,4 @@ uint64_t file_times_next(struct file_times *times, uint64_t modified)
     times->modified = modified;
     times->given = is_taken ? times->given + MILLISECOND : modified;
     return times->given;
-}
-
-void request_use_file_time(struct request *request, uint64_t time, struct arena *arena)
-{
-    request->prepare_context = arena_duplicate(arena, &time, sizeof time);
-    request->prepare = request->prepare_context != NULL ? add_time : NULL;
 }

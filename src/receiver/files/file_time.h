@@ -2,7 +2,7 @@
 #ifndef RECEIVER_FILES_FILE_TIME_H
 #define RECEIVER_FILES_FILE_TIME_H
 
-#include "pipeline/request.h"
+#include "profile/model.h"
 
 bool profiles_have_times(const struct profiles *profiles);
 
@@ -15,7 +15,7 @@ struct file_times {
  * one of two profiles with the same labels and time, so such requests are put 1 ms apart. */
 uint64_t file_times_next(struct file_times *times, uint64_t modified);
 
-/* Has the request's profiles that lack a time get this one. Check the job's arena afterwards. */
-void request_use_file_time(struct request *request, uint64_t time, struct arena *arena);
+/* Gives this time, unless it is 0, to the Profiles that lack one. */
+void profiles_use_file_time(struct profiles *profiles, uint64_t time);
 
 #endif

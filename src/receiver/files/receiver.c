@@ -38,12 +38,32 @@ static void on_job_result(void *context, const struct job_result *result)
     thread_pool_submit(watcher->component->runtime->blocking, &watcher->step);
 }
 
+/* It lives in the job's arena. */
+struct preparation {
+    uint64_t file_time;
+    struct baseline sent; /* What earlier heap dumps of the same process have counted. */
+};
+
+static enum status prepare(const struct request *request, struct profiles *profiles,
+                           struct error *err)
+{
+    const struct preparation *preparation = request->prepare_context;
+
+    /* The clock of a file server may run ahead of ours. */
+    profiles_use_file_time(profiles, MIN(preparation->file_time, request->arrival));
+    return preparation->sent.len > 0 ? allocations_subtract(profiles, preparation->sent, err)
+                                     : STATUS_OK;
+}
+
 static enum status fill_job(struct job *job, struct watcher *watcher, struct sender sender,
                             struct error *err)
 {
     const struct files_settings *settings = watcher->component->settings;
     const struct scan *scan = &watcher->scan;
     struct request *request = job_request(job);
+    struct preparation preparation = {
+        .file_time = file_times_next(&watcher->times, scan->file->stamp.modified),
+        .sent = allocations_baseline(&scan->dump.sent, job_arena(job))};
 
     request->is_kept = settings->policy.after == CLEANUP_KEEP;
     request->sender = sender;
@@ -55,8 +75,8 @@ static enum status fill_job(struct job *job, struct watcher *watcher, struct sen
             job_arena(job), scan->reader.capture.jfr_settings, sizeof(struct jfr_settings));
     }
     request->decoding.end_time = MIN(scan->file->stamp.modified, clock_wall());
-    request_use_file_time(request, file_times_next(&watcher->times, scan->file->stamp.modified),
-                          job_arena(job));
+    request->prepare = prepare;
+    request->prepare_context = arena_duplicate(job_arena(job), &preparation, sizeof preparation);
     buffer_append(job_body(job), scan->reader.request);
     if (buffer_check(job_body(job), err) != STATUS_OK) {
         return err->status;

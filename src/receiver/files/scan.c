@@ -46,6 +46,7 @@ enum status scan_init(struct scan *scan, const struct component *receiver,
 void scan_deinit(struct scan *scan)
 {
     reader_close(&scan->reader);
+    watched_dump_close(&scan->dump);
     origins_clear(&scan->origins);
     sent_chunks_clear(&scan->sent_chunks);
     account_close(&scan->account);
@@ -219,6 +220,11 @@ static bool take_request(struct scan *scan, const struct listed_file *file,
         log_warn(&scan->log, "Passed over a torn request in a file.",
                  LOG_STRING("file", file->path), LOG_INT("count", scan->reader.capture.torn));
     }
+    if (watched_dump_open(&scan->dump, &scan->reader, file, &scan->checkpoint->heaps, &err) !=
+        STATUS_OK) {
+        on_read_failure(scan, file, record, &err);
+        return false;
+    }
     return true;
 }
 
@@ -312,8 +318,14 @@ static bool continue_file(struct scan *scan, const struct listed_file *file)
 {
     struct file_record *record = record_of(scan, file);
     const struct job_result *result = &scan->result;
+    struct error err;
 
     if (result->error.status == STATUS_OK) {
+        /* First, so that a dump that a crash repeats has gained nothing. */
+        if (watched_dump_commit(&scan->dump, &scan->checkpoint->heaps, &err) != STATUS_OK) {
+            log_warn(&scan->log, "Cannot record a heap dump; its allocations may be sent again.",
+                     LOG_STRING("file", file->path), LOG_STRING("error", err.message));
+        }
         if (!commit(scan, file, record)) {
             metric_add(METRIC(&files_total, scan->log.id, "sent"),
                        !scan->has_refusals && scan->reader.ending != ENDING_GROWS);
@@ -382,6 +394,7 @@ void scan_step(struct scan *scan)
         }
         reader_close(&scan->reader);
     }
+    watched_dump_close(&scan->dump);
     scan->file = NULL;
     scan->under_way = false;
     origins_clear(&scan->origins);

@@ -8,6 +8,7 @@
 #include "component/component.h"
 #include "component/memory_budget.h"
 #include "pipeline/request.h"
+#include "receiver/files/heap/dump.h"
 #include "receiver/files/origin.h"
 #include "receiver/files/sent_chunks.h"
 
@@ -18,6 +19,7 @@ struct scan {
      * The caller calls reader_release_request() once it has copied that. */
     const struct listed_file *file;
     struct reader reader;
+    struct watched_dump dump; /* Of that request, if it is a heap dump. */
     struct job_result result; /* Of that request; the caller sets it before the next step. */
     int64_t pause;            /* At the end of a pass: what the pipeline asked for, or 0. */
     atomic_bool stopping;     /* Any thread may set it: the next step offers nothing more. */
