@@ -20,13 +20,11 @@ struct ottl_list check_ottl(struct config_check *check, const char *key,
     return list;
 }
 
-enum ottl_result ottl_run_in_mode(const struct ottl *compiled, struct ottl_pass *pass,
-                                  enum error_mode mode, const struct log_source *log)
+enum ottl_result ottl_handle_error(const struct ottl_pass *pass, enum error_mode mode,
+                                   const struct log_source *log)
 {
-    enum ottl_result result = ottl_run(compiled, pass);
-
-    if (result != OTTL_ERROR || mode == ERROR_MODE_PROPAGATE) {
-        return result;
+    if (mode == ERROR_MODE_PROPAGATE) {
+        return OTTL_ERROR;
     }
     if (mode != ERROR_MODE_SILENT) {
         log_warn(log, "An OTTL statement or condition failed, and was skipped.",

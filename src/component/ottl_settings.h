@@ -19,9 +19,18 @@ struct ottl_list {
 struct ottl_list check_ottl(struct config_check *check, const char *key,
                             struct config_strings texts, const struct ottl_options *options);
 
-/* Runs one statement or condition. Unless the mode is `propagate`, an error gives OTTL_FALSE, and
- * is logged unless the mode is `silent`. */
-enum ottl_result ottl_run_in_mode(const struct ottl *compiled, struct ottl_pass *pass,
-                                  enum error_mode mode, const struct log_source *log);
+/* Unless the mode is `propagate`, an error gives OTTL_FALSE, and is logged unless it is `silent`.
+ */
+enum ottl_result ottl_handle_error(const struct ottl_pass *pass, enum error_mode mode,
+                                   const struct log_source *log);
+
+/* Runs one statement or condition, and handles its error. */
+static inline enum ottl_result ottl_run_in_mode(const struct ottl *compiled, struct ottl_pass *pass,
+                                                enum error_mode mode, const struct log_source *log)
+{
+    enum ottl_result result = ottl_run(compiled, pass);
+
+    return result != OTTL_ERROR ? result : ottl_handle_error(pass, mode, log);
+}
 
 #endif

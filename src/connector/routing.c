@@ -150,6 +150,18 @@ static struct config_strings pipelines(const void *block)
     return (struct config_strings){.at = settings->pipelines.at, .len = settings->pipelines.len};
 }
 
+static bool reads_headers(const void *block)
+{
+    const struct settings *settings = block;
+    const struct route *table = settings->table.at;
+    bool reads = false;
+
+    for (uint32_t i = 0; i < settings->table.len; i++) {
+        reads |= table[i].compiled.reads_headers;
+    }
+    return reads;
+}
+
 /* A route runs once for each item of its own context, however many Profiles that has. */
 struct verdict {
     const void *subject;
@@ -254,7 +266,8 @@ static enum status route(struct component *self, const struct request *request,
     return err->status;
 }
 
-static const struct connector_ops ops = {.pipelines = pipelines, .route = route};
+static const struct connector_ops ops = {
+    .pipelines = pipelines, .reads_headers = reads_headers, .route = route};
 
 const struct component_type routing_connector = {
     .kind = KIND_CONNECTOR,

@@ -13,6 +13,7 @@ struct ottl_compiler {
     struct ottl_token token; /* The next one. */
     unsigned depth;
     enum ottl_context innermost;
+    bool reads_headers;
     struct error *err;
 };
 

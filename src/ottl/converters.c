@@ -101,22 +101,40 @@ static bool to_int(struct ottl_call *call)
                      ottl_kind_name(value.kind));
 }
 
+static bool part_as_text(struct ottl_pass *pass, const struct value *part, struct slice *text)
+{
+    *text = part->kind == VALUE_STRING ? part->string : SLICE("<nil>");
+    return part->kind <= VALUE_STRING || ottl_text(pass, part, text);
+}
+
+static uint8_t *put(uint8_t *at, struct slice text)
+{
+    return text.len > 0 ? mempcpy(at, text.data, text.len) : at;
+}
+
 static bool concat(struct ottl_call *call)
 {
     struct values parts = call->arguments[0].array;
-    struct buffer out = ottl_begin_string(call->pass);
-    bool valid = true;
+    struct slice delimiter = call->arguments[1].string;
+    struct slice *texts = ARENA_ARRAY(&call->pass->scratch, struct slice, parts.len);
+    size_t len = 0;
 
-    for (uint32_t i = 0; valid && i < parts.len; i++) {
-        buffer_append(&out, i > 0 ? call->arguments[1].string : SLICE(""));
-        if (parts.at[i].kind == VALUE_EMPTY) {
-            buffer_append_string(&out, "<nil>");
-        } else {
-            valid = ottl_append_text(call->pass, &out, &parts.at[i]);
+    for (uint32_t i = 0; texts != NULL && i < parts.len; i++) {
+        if (!part_as_text(call->pass, &parts.at[i], &texts[i])) {
+            return false;
         }
+        len += (i > 0 ? delimiter.len : 0) + texts[i].len;
     }
-    call->result = ottl_end_string(call->pass, &out);
-    return valid;
+    uint8_t *joined = arena_alloc(arena_of(call), len);
+    uint8_t *end = joined;
+
+    if (texts == NULL || joined == NULL) {
+        return ottl_check_memory(call->pass);
+    }
+    for (uint32_t i = 0; i < parts.len; i++) {
+        end = put(i > 0 ? put(end, delimiter) : end, texts[i]);
+    }
+    return give(call, value_string(slice_of(joined, len)));
 }
 
 /* An empty delimiter splits between characters. */
@@ -211,6 +229,24 @@ static void append_camel_case(struct buffer *out, struct slice text)
     }
 }
 
+static bool change_case(struct ottl_call *call, bool upper)
+{
+    struct slice changed =
+        regex_change_case(call->arguments[0].string, upper, &call->pass->matcher);
+
+    return give(call, value_string(arena_copy(arena_of(call), changed)));
+}
+
+static bool to_lower_case(struct ottl_call *call)
+{
+    return change_case(call, false);
+}
+
+static bool to_upper_case(struct ottl_call *call)
+{
+    return change_case(call, true);
+}
+
 static bool convert_case(struct ottl_call *call)
 {
     struct slice text = call->arguments[0].string;
@@ -222,8 +258,7 @@ static bool convert_case(struct ottl_call *call)
     } else if (slice_is(style, "camel")) {
         append_camel_case(&out, slice_trim(text));
     } else {
-        buffer_append(&out,
-                      regex_change_case(text, slice_is(style, "upper"), &call->pass->matcher));
+        return change_case(call, slice_is(style, "upper"));
     }
     return give(call, ottl_end_string(call->pass, &out));
 }
@@ -379,10 +414,10 @@ const struct ottl_function ottl_converters[] = {
      .run = has_prefix,
      .parameters = {{STRING("target")}, {STRING("prefix")}}},
     {.name = "Int", .run = to_int, .parameters = {{ANY("target")}}},
-    {.name = "IsMap", .run = is_map, .parameters = {{ANY("target")}}},
+    {.name = "IsMap", .run = is_map, .parameters = {{ANY("target"), .is_borrowed = true}}},
     {.name = "IsMatch", .run = is_match, .parameters = {{ANY("target")}, {PATTERN("pattern")}}},
     {.name = "IsString", .run = is_string, .parameters = {{ANY("target")}}},
-    {.name = "Len", .run = length, .parameters = {{ANY("target")}}},
+    {.name = "Len", .run = length, .parameters = {{ANY("target"), .is_borrowed = true}}},
     {.name = "Milliseconds",
      .run = milliseconds,
      .parameters = {{.name = "duration", .kind = VALUE_DURATION}}},
@@ -403,5 +438,7 @@ const struct ottl_function ottl_converters[] = {
                     {CHOICE("location", "UTC", "Etc/UTC", "GMT", ""), .is_optional = true},
                     {STRING("locale"), .is_literal = true, .is_optional = true}},
      .check = check_time},
+    {.name = "ToLowerCase", .run = to_lower_case, .parameters = {{STRING("target")}}},
+    {.name = "ToUpperCase", .run = to_upper_case, .parameters = {{STRING("target")}}},
     {0},
 };

@@ -5,12 +5,6 @@
 #include "ottl/values.h"
 #include "transform/prune.h"
 
-static bool set(struct ottl_call *call)
-{
-    call->result = call->arguments[1];
-    return true;
-}
-
 static bool delete_key(struct ottl_call *call)
 {
     uint32_t before = call->map->len;
@@ -25,6 +19,15 @@ static bool delete_matching_keys(struct ottl_call *call)
     uint32_t before = call->map->len;
 
     KEEP_IF(pair, *call->map, !ottl_matches(call, pair->key));
+    call->unchanged = call->map->len == before;
+    return true;
+}
+
+static bool keep_matching_keys(struct ottl_call *call)
+{
+    uint32_t before = call->map->len;
+
+    KEEP_IF(pair, *call->map, ottl_matches(call, pair->key));
     call->unchanged = call->map->len == before;
     return true;
 }
@@ -52,6 +55,31 @@ static bool keep_keys(struct ottl_call *call)
     }
     KEEP_IF(pair, *call->map, is_listed(keys, pair->key));
     call->unchanged = call->map->len == before;
+    return true;
+}
+
+static const char *check_limit(struct ottl_node *const *arguments)
+{
+    VECTOR_FOR_EACH (key, arguments[2]->value.array) {
+        if (key->kind != VALUE_STRING) {
+            return "a key must be a string";
+        }
+    }
+    return arguments[1]->value.integer < arguments[2]->value.array.len
+               ? "the limit must be at least the number of priority keys"
+               : NULL;
+}
+
+static bool limit_keys(struct ottl_call *call)
+{
+    struct values priority = call->arguments[2].array;
+    int64_t room = call->arguments[1].integer;
+
+    call->unchanged = call->map->len <= room;
+    VECTOR_FOR_EACH (pair, *call->map) {
+        room -= is_listed(priority, pair->key);
+    }
+    KEEP_IF(pair, *call->map, is_listed(priority, pair->key) || room-- > 0);
     return true;
 }
 
@@ -138,6 +166,16 @@ static bool replace_pattern(struct ottl_call *call)
            ottl_replace(call, &call->arguments[2], &call->result.string);
 }
 
+static bool replace_match(struct ottl_call *call)
+{
+    const struct value *target = &call->arguments[0];
+
+    call->unchanged = target->kind != VALUE_STRING || !ottl_matches(call, target->string);
+    call->result = call->arguments[2];
+    return call->unchanged || call->function == NULL ||
+           ottl_apply_function(call, &call->arguments[4], &call->result);
+}
+
 static const char *check_replace_all_patterns(struct ottl_node *const *arguments)
 {
     return check_function(arguments[4]);
@@ -175,9 +213,7 @@ static bool route(struct ottl_call *call)
 const struct ottl_function ottl_route = {.name = "route", .run = route};
 
 const struct ottl_function ottl_editors[] = {
-    {.name = "set",
-     .run = set,
-     .parameters = {{.name = "target", .type = PARAMETER_TARGET}, {ANY("value")}}},
+    {.name = "set", .parameters = {{.name = "target", .type = PARAMETER_TARGET}, {ANY("value")}}},
     {.name = "delete_key",
      .run = delete_key,
      .parameters = {{EDITED_MAP}, {STRING("key")}},
@@ -189,6 +225,17 @@ const struct ottl_function ottl_editors[] = {
     {.name = "keep_keys",
      .run = keep_keys,
      .parameters = {{EDITED_MAP}, {LIST("keys")}},
+     .conceals = true},
+    {.name = "keep_matching_keys",
+     .run = keep_matching_keys,
+     .parameters = {{EDITED_MAP}, {PATTERN("pattern")}},
+     .conceals = true},
+    {.name = "limit",
+     .run = limit_keys,
+     .parameters = {{EDITED_MAP},
+                    {INTEGER("limit"), .is_literal = true},
+                    {LIST("priority_keys"), .is_literal = true}},
+     .check = check_limit,
      .conceals = true},
     {.name = "merge_maps",
      .run = merge_maps,
@@ -206,6 +253,15 @@ const struct ottl_function ottl_editors[] = {
      .run = replace_pattern,
      .parameters = {{.name = "target", .type = PARAMETER_EDITED},
                     {PATTERN("regex_pattern")},
+                    {STRING("replacement")},
+                    {FUNCTION},
+                    {STRING("replacement_format"), .is_optional = true}},
+     .check = check_replace_pattern,
+     .conceals = true},
+    {.name = "replace_match",
+     .run = replace_match,
+     .parameters = {{.name = "target", .type = PARAMETER_EDITED},
+                    {PATTERN("pattern"), .is_glob = true},
                     {STRING("replacement")},
                     {FUNCTION},
                     {STRING("replacement_format"), .is_optional = true}},

@@ -1,5 +1,5 @@
+#include "ottl/attribute.h"
 #include "ottl/functions.h"
-#include "ottl/paths.h"
 #include "ottl/patterns.h"
 #include "ottl/values.h"
 #include "transform/prune.h"
@@ -33,47 +33,81 @@ enum status ottl_check_argument(const struct ottl_parameter *parameter,
                                       : STATUS_OK;
 }
 
-static bool evaluate_argument(struct ottl_call *call, const struct ottl_node *node, uint32_t at)
+/* As ottl_evaluate(), without a call for the two most common kinds of operand. */
+ALWAYS_INLINE bool evaluate(struct ottl_pass *pass, const struct ottl_node *node,
+                            struct value *result)
+{
+    if (node->kind == OTTL_LITERAL) {
+        *result = node->value;
+        return true;
+    }
+    if (node->key.len > 0) {
+        *result = ottl_attribute_get(pass, node);
+        return true;
+    }
+    return ottl_evaluate(pass, node, result);
+}
+
+/* Checks an argument that was not known at load, and makes it a pattern or a map to edit. */
+static bool accept_argument(struct ottl_call *call, const struct ottl_node *node, uint32_t at)
 {
     const struct ottl_parameter *parameter = &node->function->parameters[at];
-    const struct ottl_node *argument = node->children.at[at];
     struct ottl_pass *pass = call->pass;
     struct value *value = &call->arguments[at];
-
-    if (argument == NULL || parameter->type == PARAMETER_TARGET) {
-        return true;
-    }
-    if (parameter->type == PARAMETER_FUNCTION) {
-        call->function = argument->function;
-        return true;
-    }
-    if (parameter->type == PARAMETER_EDITED_MAP &&
-        (call->map = ottl_path_own_map(pass, argument)) != NULL) {
-        return true;
-    }
-    if (!ottl_evaluate(pass, argument, value)) {
-        return false;
-    }
     enum status status = ottl_check_argument(parameter, value, &pass->error);
 
-    if (status == STATUS_OK && parameter->type == PARAMETER_PATTERN &&
-        (call->pattern = argument->pattern) == NULL) {
-        status = ottl_compile_pattern(value->string, &pass->scratch, &call->pattern, &pass->error);
+    if (status == STATUS_OK && parameter->type == PARAMETER_PATTERN) {
+        status = ottl_compile_pattern(parameter, value->string, &pass->scratch, &call->pattern,
+                                      &pass->error);
     }
     if (status != STATUS_OK) {
         error_prefix(&pass->error, "\"%s\" of %s", parameter->name, node->function->name);
         return false;
     }
     if (parameter->type == PARAMETER_EDITED_MAP) {
+        ottl_count_visits(pass, value->map.len, VISIT_WHOLE);
         value->map = ottl_copy_map(pass, value->map);
         call->map = &value->map;
-        call->map_depth = argument->indexes.len;
+        call->map_depth = node->children.at[at]->indexes.len;
     }
     return true;
 }
 
-static bool run_call(struct ottl_call *call, const struct ottl_node *node)
+ALWAYS_INLINE bool evaluate_argument(struct ottl_call *call, const struct ottl_node *node,
+                                     uint32_t at)
 {
+    const struct ottl_parameter *parameter = &node->function->parameters[at];
+    const struct ottl_node *argument = node->children.at[at];
+    struct value *value = &call->arguments[at];
+
+    if (argument == NULL || argument->kind == OTTL_LITERAL) {
+        *value = argument != NULL ? argument->value : (struct value){0};
+        return true;
+    }
+    if (parameter->type == PARAMETER_EDITED_MAP &&
+        (call->map = ottl_path_own_map(call->pass, argument)) != NULL) {
+        ottl_count_visits(call->pass, call->map->len, VISIT_WHOLE);
+        return true;
+    }
+    if (!evaluate(call->pass, argument, value)) {
+        return false;
+    }
+    bool is_plain = parameter->type == PARAMETER_VALUE || parameter->type == PARAMETER_EDITED;
+
+    return (is_plain && (parameter->kind == VALUE_EMPTY || parameter->kind == value->kind)) ||
+           accept_argument(call, node, at);
+}
+
+/* It sets the call up field by field, since zeroing all of it costs more than most functions. */
+static bool run_call(struct ottl_pass *pass, const struct ottl_node *node, struct ottl_call *call)
+{
+    call->pass = pass;
+    call->pattern = node->pattern;
+    call->function = node->passed_function;
+    call->map = NULL;
+    call->map_depth = 0;
+    call->result = (struct value){0};
+    call->unchanged = false;
     for (uint32_t i = 0; i < node->children.len; i++) {
         if (!evaluate_argument(call, node, i)) {
             return false;
@@ -85,27 +119,31 @@ static bool run_call(struct ottl_call *call, const struct ottl_node *node)
 static bool evaluate_converter(struct ottl_pass *pass, const struct ottl_node *node,
                                struct value *result)
 {
-    struct ottl_call call = {.pass = pass};
+    struct ottl_call call;
 
-    if (!run_call(&call, node)) {
+    if (!run_call(pass, node, &call)) {
         return false;
     }
     *result = call.result;
-    return ottl_apply_indexes(pass, node, result);
+    return node->indexes.len == 0 || ottl_apply_indexes(pass, node, result);
 }
 
 static bool evaluate_list(struct ottl_pass *pass, const struct ottl_node *node,
                           struct value *result)
 {
-    *result = (struct value){.kind = VALUE_ARRAY};
-    VECTOR_FOR_EACH (child, node->children) {
-        struct value element;
+    uint32_t len = node->children.len;
+    struct value *elements = ARENA_ARRAY(pass->profiles->arena, struct value, len);
 
-        if (!ottl_evaluate(pass, *child, &element)) {
+    if (elements == NULL) {
+        return ottl_fail(pass, "memory is short");
+    }
+    for (uint32_t i = 0; i < len; i++) {
+        if (!evaluate(pass, node->children.at[i], &elements[i])) {
             return false;
         }
-        (void)VECTOR_APPEND(pass->profiles->arena, &result->array, element);
     }
+    *result =
+        (struct value){.kind = VALUE_ARRAY, .array = {.at = elements, .len = len, .cap = len}};
     return true;
 }
 
@@ -128,14 +166,14 @@ static bool evaluate_map(struct ottl_pass *pass, const struct ottl_node *node, s
 static bool evaluate_operators(struct ottl_pass *pass, const struct ottl_node *node,
                                struct value *result)
 {
-    if (!ottl_evaluate(pass, node->children.at[0], result)) {
+    if (!evaluate(pass, node->children.at[0], result)) {
         return false;
     }
     for (uint32_t i = 1; i < node->children.len; i++) {
         const struct ottl_node *operand = node->children.at[i];
         struct value right;
 
-        if (!ottl_evaluate(pass, operand, &right)) {
+        if (!evaluate(pass, operand, &right)) {
             return false;
         }
         if (node->kind == OTTL_COMPARISON) {
@@ -147,8 +185,8 @@ static bool evaluate_operators(struct ottl_pass *pass, const struct ottl_node *n
     return true;
 }
 
-static bool evaluate_truth(struct ottl_pass *pass, const struct ottl_node *node,
-                           struct value *result)
+ALWAYS_INLINE bool evaluate_truth(struct ottl_pass *pass, const struct ottl_node *node,
+                                  struct value *result)
 {
     return ottl_evaluate(pass, node, result) &&
            (result->kind == VALUE_BOOL ||
@@ -169,26 +207,31 @@ static bool evaluate_logic(struct ottl_pass *pass, const struct ottl_node *node,
     return true;
 }
 
+static bool evaluate_literal(struct ottl_pass *pass, const struct ottl_node *node,
+                             struct value *result)
+{
+    (void)pass;
+    *result = node->value;
+    return true;
+}
+
 bool ottl_evaluate(struct ottl_pass *pass, const struct ottl_node *node, struct value *result)
 {
-    switch (node->kind) {
-    case OTTL_LITERAL:
-        *result = node->value;
-        return true;
-    case OTTL_PATH:
-        return ottl_path_get(pass, node, result);
-    case OTTL_CALL:
-        return evaluate_converter(pass, node, result);
-    case OTTL_LIST:
-        return evaluate_list(pass, node, result);
-    case OTTL_MAP:
-        return evaluate_map(pass, node, result);
-    case OTTL_ARITHMETIC:
-    case OTTL_COMPARISON:
-        return evaluate_operators(pass, node, result);
-    default:
-        return evaluate_logic(pass, node, result);
-    }
+    static bool (*const evaluators[])(struct ottl_pass *, const struct ottl_node *,
+                                      struct value *) = {
+        [OTTL_LITERAL] = evaluate_literal,
+        [OTTL_PATH] = ottl_path_get,
+        [OTTL_CALL] = evaluate_converter,
+        [OTTL_LIST] = evaluate_list,
+        [OTTL_MAP] = evaluate_map,
+        [OTTL_ARITHMETIC] = evaluate_operators,
+        [OTTL_COMPARISON] = evaluate_operators,
+        [OTTL_AND] = evaluate_logic,
+        [OTTL_OR] = evaluate_logic,
+        [OTTL_NOT] = evaluate_logic,
+    };
+
+    return evaluators[node->kind](pass, node, result);
 }
 
 static void note_missing(struct text_set *missing, const struct text_set *present,
@@ -207,9 +250,6 @@ static void update_entities(struct ottl_pass *pass)
     struct text_set present = {.arena = &pass->scratch};
     struct text_set missing = {.arena = &pass->scratch};
 
-    if (pass->resource->entity_refs.len == 0) {
-        return;
-    }
     VECTOR_FOR_EACH (pair, pass->resource->attributes) {
         text_set_add(&present, pair->key);
     }
@@ -220,64 +260,87 @@ static void update_entities(struct ottl_pass *pass)
     prune_entity_refs(pass->profiles->arena, pass->resource, &missing);
 }
 
-static bool calls_hash(const struct ottl_node *node)
+ALWAYS_INLINE bool store(struct ottl_pass *pass, const struct ottl_node *target,
+                         const struct value *value)
 {
-    bool found = node != NULL && node->kind == OTTL_CALL && node->function->conceals;
-
-    for (uint32_t i = 0; node != NULL && !found && i < node->children.len; i++) {
-        found = calls_hash(node->children.at[i]);
+    if (value->kind >= VALUE_ARRAY && target->field->kind == VALUE_MAP &&
+        !ottl_check_storable(pass, value, target->indexes.len)) {
+        return false;
     }
-    return found;
+    if (target->key.len == 0) {
+        return ottl_path_set(pass, target, *value);
+    }
+    ottl_attribute_set(pass, target, value);
+    return true;
 }
 
-static bool run_editor(struct ottl_pass *pass, const struct ottl_node *editor)
+ALWAYS_INLINE void note_edit(struct ottl_pass *pass, const struct ottl *compiled)
 {
-    const struct ottl_node *target = editor->children.at[0];
-    struct ottl_call call = {.pass = pass};
+    const struct ottl_node *target = compiled->editor->children.at[0];
 
-    if (!run_call(&call, editor)) {
+    if (target->field->source != SOURCE_CACHE) {
+        pass->edits++;
+        pass->concealed |= compiled->editor->function->conceals;
+    }
+    /* A hash in the cache counts too, since a later statement will store it. */
+    pass->concealed |= compiled->calls_hash;
+    if (target->key.len > 0 || target->field->source != SOURCE_KEY_VALUES) {
+        return;
+    }
+    ottl_path_drop_empty_key(pass, target);
+    if (target->field->context == OTTL_RESOURCE && target->indexes.len == 0 &&
+        pass->resource->entity_refs.len > 0) {
+        update_entities(pass);
+    }
+}
+
+ALWAYS_INLINE bool run_editor(struct ottl_pass *pass, const struct ottl *compiled)
+{
+    const struct ottl_node *editor = compiled->editor;
+    const struct ottl_node *target = editor->children.at[0];
+    struct ottl_call call;
+
+    call.map = NULL;
+    call.unchanged = false;
+    if (editor->function->run == NULL ? !evaluate(pass, editor->children.at[1], &call.result)
+                                      : !run_call(pass, editor, &call)) {
         return false;
     }
     if (call.unchanged) {
         return true;
     }
-    if (call.map == NULL && target->field->kind == VALUE_MAP &&
-        !ottl_check_storable(pass, &call.result, target->indexes.len)) {
+    if (call.map == NULL ? !store(pass, target, &call.result)
+                         : call.map != ottl_path_own_map(pass, target) &&
+                               !ottl_path_set(pass, target, value_map(*call.map))) {
         return false;
     }
-    bool is_stored = call.map != NULL && call.map == ottl_path_own_map(pass, target);
-
-    if (!is_stored &&
-        !ottl_path_set(pass, target, call.map != NULL ? value_map(*call.map) : call.result)) {
-        return false;
-    }
-    if (target->field->source == SOURCE_KEY_VALUES) {
-        ottl_path_drop_empty_key(pass, target);
-    }
-    if (target->field->source != SOURCE_CACHE) {
-        pass->edits++;
-        pass->concealed |= editor->function->conceals;
-    }
-    /* A hash in the cache counts too, since a later statement will store it. */
-    for (uint32_t i = 1; !pass->concealed && i < editor->children.len; i++) {
-        pass->concealed = calls_hash(editor->children.at[i]);
-    }
-    if (target->field->context == OTTL_RESOURCE && target->indexes.len == 0) {
-        update_entities(pass);
-    }
+    note_edit(pass, compiled);
     return true;
+}
+
+static enum ottl_result blame(const struct ottl *compiled, struct ottl_pass *pass)
+{
+    error_prefix(&pass->error, "in `%s`", compiled->text);
+    return OTTL_ERROR;
 }
 
 enum ottl_result ottl_run(const struct ottl *compiled, struct ottl_pass *pass)
 {
-    struct value holds = value_bool(true);
+    struct value holds;
 
-    if ((compiled->condition != NULL && !evaluate_truth(pass, compiled->condition, &holds)) ||
-        (holds.boolean && compiled->editor != NULL && !run_editor(pass, compiled->editor))) {
-        error_prefix(&pass->error, "in `%s`", compiled->text);
-        return OTTL_ERROR;
+    if (UNLIKELY(pass->visits > OTTL_MAX_VISITS)) {
+        return OTTL_FALSE;
     }
-    return holds.boolean ? OTTL_TRUE : OTTL_FALSE;
+    if (compiled->condition != NULL) {
+        if (!evaluate_truth(pass, compiled->condition, &holds)) {
+            return blame(compiled, pass);
+        }
+        if (!holds.boolean) {
+            return OTTL_FALSE;
+        }
+    }
+    return compiled->editor == NULL || run_editor(pass, compiled) ? OTTL_TRUE
+                                                                  : blame(compiled, pass);
 }
 
 void ottl_pass_begin(struct ottl_pass *pass, struct profiles *profiles, struct key_values metadata,
@@ -291,7 +354,14 @@ void ottl_pass_begin(struct ottl_pass *pass, struct profiles *profiles, struct k
 
 enum status ottl_pass_end(struct ottl_pass *pass, struct error *err)
 {
-    return profiles_end_pass(pass->profiles, &pass->scratch, err) == STATUS_OK
-               ? matcher_check(&pass->matcher, err)
-               : err->status;
+    if (profiles_end_pass(pass->profiles, &pass->scratch, err) != STATUS_OK) {
+        return err->status;
+    }
+    if (pass->visits > OTTL_MAX_VISITS) {
+        return error_set(err, STATUS_TOO_LARGE,
+                         "OTTL would read maps of more than %d attributes too often; use the "
+                         "context `resource` for statements on the resource",
+                         OTTL_USUAL_MAP_LEN);
+    }
+    return matcher_check(&pass->matcher, err);
 }

@@ -21,6 +21,8 @@ struct ottl_parameter {
     enum value_kind kind;       /* What the argument must be; VALUE_EMPTY allows anything. */
     const char *const *choices; /* What a string must be; NULL-terminated, or NULL. */
     bool is_literal;
+    bool is_glob;     /* Of a pattern. */
+    bool is_borrowed; /* The function looks only at its kind or length. */
     bool is_optional; /* If it is left out, it is nil. */
 };
 
@@ -49,7 +51,7 @@ struct ottl_call {
 
 struct ottl_function {
     const char *name;
-    bool (*run)(struct ottl_call *call);
+    bool (*run)(struct ottl_call *call); /* NULL in `set`, whose result is its second argument. */
     struct ottl_parameter parameters[OTTL_MAX_PARAMETERS];
     /* What is wrong with these arguments at load, or NULL. It may itself be NULL. */
     const char *(*check)(struct ottl_node *const *arguments);

@@ -95,7 +95,12 @@ bool ottl_resolve_path(struct ottl_compiler *compiler, struct ottl_node *path, s
         ottl_reject(compiler, path->source, "%s takes no index", field->name);
         return false;
     }
+    if (ottl_field_has_attributes(field) && path->indexes.len == 1) {
+        path->key = value_as_string(&path->indexes.at[0]->value);
+    }
     path->field = field;
+    compiler->reads_headers |=
+        field->source == SOURCE_HEADERS || field->source == SOURCE_FIRST_HEADERS;
     compiler->innermost = MAX(compiler->innermost, field->context);
     return true;
 }
@@ -185,6 +190,7 @@ static enum status check_argument(struct ottl_compiler *compiler,
         return check_target(parameter, argument, err);
     }
     if (argument->kind != OTTL_LITERAL) {
+        argument->is_borrowed = parameter->is_borrowed;
         return parameter->is_literal ? error_set(err, STATUS_INVALID, "must be a literal")
                                      : STATUS_OK;
     }
@@ -192,8 +198,8 @@ static enum status check_argument(struct ottl_compiler *compiler,
         return err->status;
     }
     if (parameter->type == PARAMETER_PATTERN) {
-        return ottl_compile_pattern(argument->value.string, compiler->arena, &argument->pattern,
-                                    err);
+        return ottl_compile_pattern(parameter, argument->value.string, compiler->arena,
+                                    &argument->pattern, err);
     }
     return STATUS_OK;
 }
@@ -216,6 +222,12 @@ bool ottl_check_call(struct ottl_compiler *compiler, struct ottl_node *call)
             ottl_reject(compiler, argument->source, "\"%s\" of %s: %s", parameter->name,
                         function->name, why.message);
             return false;
+        }
+        if (argument != NULL && parameter->type == PARAMETER_PATTERN &&
+            argument->kind == OTTL_LITERAL) {
+            call->pattern = argument->pattern;
+        } else if (argument != NULL && parameter->type == PARAMETER_FUNCTION) {
+            call->passed_function = argument->function;
         }
         call->children.len++;
     }

@@ -26,11 +26,14 @@ struct ottl_node {
     const uint8_t *source; /* Where it starts in the text. */
     struct slice sign;     /* Of an operand after the first: the operator before it. */
     struct ottl_nodes children;
-    struct ottl_nodes indexes;            /* What follows a path or a call in square brackets. */
-    struct value value;                   /* Of a literal. */
-    const struct regex *pattern;          /* Of a literal that is a pattern. */
-    const struct ottl_field *field;       /* Of a path. */
+    struct ottl_nodes indexes;      /* What follows a path or a call in square brackets. */
+    struct value value;             /* Of a literal. */
+    const struct regex *pattern;    /* Of a literal that is a pattern, and of its call. */
+    const struct ottl_field *field; /* Of a path. */
+    struct slice key; /* Of a path that is one attribute with a literal name; else empty. */
+    bool is_borrowed; /* Of a path: its map is only glanced at, and needs no copy. */
     const struct ottl_function *function; /* Of a call, and of a literal that names a function. */
+    const struct ottl_function *passed_function; /* Of a call: that of such a literal. */
 };
 
 /* Here and in the rest of this folder, false means that `pass->error` is set. */

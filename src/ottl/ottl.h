@@ -10,6 +10,10 @@ enum {
     OTTL_MAX_SIZE = 65536,     /* Bytes of one statement or condition. */
     OTTL_MAX_DEPTH = 32,       /* Brackets inside brackets. */
     OTTL_MAX_VALUES = 1000000, /* Members of a list or map that is stored, nested ones included. */
+    /* A resource's attributes may be read again for each of its profiles. So a request counts the
+     * members that are visited in maps beyond the usual size. */
+    OTTL_USUAL_MAP_LEN = 128,
+    OTTL_MAX_VISITS = 200000000,
 };
 
 #define OTTL_ONLY_RESOURCE "of traces, metrics and logs, only the resource is decoded"
@@ -37,6 +41,8 @@ struct ottl {
     enum ottl_context context;
     const struct ottl_node *editor;    /* NULL in a condition. */
     const struct ottl_node *condition; /* NULL in a statement without `where`. */
+    bool calls_hash;                   /* In the arguments of its editor. */
+    bool reads_headers;
 };
 
 /* An error quotes the text, and gives the column and a suggestion if there is one. */
@@ -55,8 +61,9 @@ struct ottl_pass {
     struct profile *profile;
     struct key_values cache;
 
-    uint64_t edits; /* The editors that have written to the model. */
-    bool concealed; /* One of them deleted a key, replaced a pattern or stored a hash. */
+    uint64_t visits; /* Towards OTTL_MAX_VISITS. */
+    uint64_t edits;  /* The editors that have written to the model. */
+    bool concealed;  /* One of them deleted a key, replaced a pattern or stored a hash. */
     struct error error;
     struct arena scratch;
     struct matcher matcher;
@@ -68,7 +75,7 @@ struct ottl_pass {
 void ottl_pass_begin(struct ottl_pass *pass, struct profiles *profiles, struct key_values metadata,
                      struct slice client_address);
 
-/* Frees the pass. It fails if memory ran out or a pattern passed its limit of work, which must fail
+/* Frees the pass. It fails if memory ran out or a limit of work was passed, which must fail
  * the request in any `error_mode`. */
 MUST_CHECK enum status ottl_pass_end(struct ottl_pass *pass, struct error *err);
 

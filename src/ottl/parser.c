@@ -363,6 +363,9 @@ static struct ottl_node *parse_term(struct ottl_compiler *compiler)
     struct ottl_node *term = parse_chain(compiler, OTTL_COMPARISON, parse_value,
                                          SIGNS("==", "!=", "<", "<=", ">", ">="));
 
+    if (term != NULL && term->kind == OTTL_COMPARISON) {
+        term->children.at[0]->is_borrowed = term->children.at[1]->kind == OTTL_LITERAL;
+    }
     if (negation == NULL) {
         return term;
     }
@@ -403,6 +406,17 @@ static bool expect_end(struct ottl_compiler *compiler, const char *wanted)
     return compiler->token.kind == TOKEN_END || unexpected(compiler, wanted) != NULL;
 }
 
+static bool calls_hash(const struct ottl_node *node)
+{
+    VECTOR_FOR_EACH (child, node->children) {
+        if (*child != NULL &&
+            (((*child)->kind == OTTL_CALL && (*child)->function->conceals) || calls_hash(*child))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool parse_whole(struct ottl_compiler *compiler, struct ottl *compiled)
 {
     if (compiler->options->is_statement) {
@@ -410,6 +424,7 @@ static bool parse_whole(struct ottl_compiler *compiler, struct ottl *compiled)
         if (compiled->editor == NULL) {
             return false;
         }
+        compiled->calls_hash = calls_hash(compiled->editor);
         if (!take(compiler, "where")) {
             return expect_end(compiler, "\"where\" or the end");
         }
@@ -443,6 +458,7 @@ enum status ottl_compile(const char *text, const struct ottl_options *options, s
     bool parsed = parse_whole(&compiler, compiled);
 
     compiled->context = compiler.innermost;
+    compiled->reads_headers = compiler.reads_headers;
     if (arena_check(arena, err) != STATUS_OK) {
         return err->status;
     }

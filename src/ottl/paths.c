@@ -55,17 +55,6 @@ const struct ottl_field ottl_fields[] = {
     {0},
 };
 
-static void *member_of(struct ottl_pass *pass, const struct ottl_field *field)
-{
-    void *const items[] = {[OTTL_NO_CONTEXT] = pass,
-                           [OTTL_RESOURCE] = pass->resource,
-                           [OTTL_SCOPE] = pass->scope,
-                           [OTTL_PROFILE] = pass->profile};
-
-    return field->source == SOURCE_CACHE ? &pass->cache
-                                         : (void *)((char *)items[field->context] + field->offset);
-}
-
 static bool is_changed_in_place(const struct ottl_field *field)
 {
     return field->source == SOURCE_KEY_VALUES || field->source == SOURCE_CACHE;
@@ -73,13 +62,14 @@ static bool is_changed_in_place(const struct ottl_field *field)
 
 struct key_values *ottl_path_own_map(struct ottl_pass *pass, const struct ottl_node *path)
 {
-    return is_changed_in_place(path->field) && path->indexes.len == 0 ? member_of(pass, path->field)
-                                                                      : NULL;
+    return is_changed_in_place(path->field) && path->indexes.len == 0
+               ? ottl_member(pass, path->field)
+               : NULL;
 }
 
 void ottl_path_drop_empty_key(struct ottl_pass *pass, const struct ottl_node *path)
 {
-    struct key_values *attributes = member_of(pass, path->field);
+    struct key_values *attributes = ottl_member(pass, path->field);
 
     KEEP_IF(pair, *attributes, pair->key.len > 0);
 }
@@ -163,10 +153,10 @@ static struct slice id_as(struct arena *arena, struct slice id, enum value_kind 
     return id.len > 0 ? id : slice_of(zeros, sizeof zeros);
 }
 
-static struct value get_field(struct ottl_pass *pass, const struct ottl_field *field)
+ALWAYS_INLINE struct value get_field(struct ottl_pass *pass, const struct ottl_field *field)
 {
     struct arena *arena = pass->profiles->arena;
-    const void *member = member_of(pass, field);
+    const void *member = ottl_member(pass, field);
     struct value value = {.kind = field->kind};
 
     switch (field->source) {
@@ -229,7 +219,7 @@ static bool set_id(struct ottl_pass *pass, struct slice *id, const struct value 
 
 static bool set_field(struct ottl_pass *pass, const struct ottl_field *field, struct value value)
 {
-    void *member = member_of(pass, field);
+    void *member = ottl_member(pass, field);
 
     if (value.kind != field->kind) {
         return ottl_fail(pass, "%s takes %s, not %s", field->name, ottl_kind_name(field->kind),
@@ -284,6 +274,7 @@ static const struct value *find_key(struct ottl_pass *pass, const struct ottl_no
                                     const struct key_values *map, struct slice key)
 {
     if (node->field == NULL || node->field->context != OTTL_NO_CONTEXT) {
+        ottl_count_visits(pass, map->len, VISIT_KEY);
         return key_values_find(map, key);
     }
     const char *name = arena_string(&pass->scratch, key);
@@ -319,7 +310,11 @@ bool ottl_apply_indexes(struct ottl_pass *pass, const struct ottl_node *node, st
 bool ottl_path_get(struct ottl_pass *pass, const struct ottl_node *path, struct value *value)
 {
     *value = get_field(pass, path->field);
-    if (ottl_path_own_map(pass, path) != NULL) {
+    if (value->kind != VALUE_MAP && path->indexes.len == 0) {
+        return true;
+    }
+    if (!path->is_borrowed && ottl_path_own_map(pass, path) != NULL) {
+        ottl_count_visits(pass, value->map.len, VISIT_WHOLE);
         value->map = ottl_copy_map(pass, value->map);
     }
     return ottl_apply_indexes(pass, path, value);
@@ -394,6 +389,7 @@ static bool set_member(struct ottl_pass *pass, const struct ottl_node *path, uin
     if (container->kind == VALUE_ARRAY) {
         return set_member(pass, path, position + 1, &container->array.at[index.integer], value);
     }
+    ottl_count_visits(pass, container->map.len, VISIT_KEY);
     const struct value *found = key_values_find(&container->map, index.string);
     struct value member = found != NULL ? *found : (struct value){0};
 
@@ -419,6 +415,6 @@ bool ottl_path_set(struct ottl_pass *pass, const struct ottl_node *path, struct 
     if (!is_changed_in_place(field)) {
         return set_field(pass, field, whole);
     }
-    *(struct key_values *)member_of(pass, field) = whole.map;
+    *(struct key_values *)ottl_member(pass, field) = whole.map;
     return true;
 }

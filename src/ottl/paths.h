@@ -38,16 +38,44 @@ struct ottl_field {
 /* Ends with an entry of zeros. */
 extern const struct ottl_field ottl_fields[];
 
+static inline bool ottl_field_has_attributes(const struct ottl_field *field)
+{
+    return field->source <= SOURCE_ATTRIBUTE_TABLE;
+}
+
 static inline bool ottl_field_is_writable(const struct ottl_field *field)
 {
     return field->source < SOURCE_INDICES;
+}
+
+/* The field in the item that the pass is at. */
+static inline void *ottl_member(struct ottl_pass *pass, const struct ottl_field *field)
+{
+    if (field->source == SOURCE_CACHE) {
+        return &pass->cache;
+    }
+    char *item = field->context == OTTL_RESOURCE  ? (char *)pass->resource
+                 : field->context == OTTL_PROFILE ? (char *)pass->profile
+                 : field->context == OTTL_SCOPE   ? (char *)pass->scope
+                                                  : (char *)pass;
+    return item + field->offset;
+}
+
+/* What it costs to look for a key in a map, and to copy or edit all of it, for each member. */
+enum ottl_visit { VISIT_KEY = 1, VISIT_WHOLE = 64 };
+
+static inline void ottl_count_visits(struct ottl_pass *pass, uint32_t len, enum ottl_visit visit)
+{
+    if (UNLIKELY(len > OTTL_USUAL_MAP_LEN)) {
+        pass->visits += (uint64_t)len * visit;
+    }
 }
 
 /* Replaces `value` with its member at the node's indexes. A missing key gives nil. */
 MUST_CHECK bool ottl_apply_indexes(struct ottl_pass *pass, const struct ottl_node *node,
                                    struct value *value);
 
-/* Later writes do not change the result. */
+/* Later writes do not change the result, unless the path is borrowed. */
 MUST_CHECK bool ottl_path_get(struct ottl_pass *pass, const struct ottl_node *path,
                               struct value *value);
 

@@ -2,11 +2,10 @@
 
 #include <ctype.h>
 
-#include "base/hash.h"
 #include "base/utf8.h"
 #include "ottl/values.h"
 
-enum { MEMO_SLOTS = 64 };
+enum { MEMO_BITS = 6 };
 
 /* A pattern belongs to one call in one statement, so it is used either to match or to replace. */
 struct ottl_memo {
@@ -16,49 +15,104 @@ struct ottl_memo {
     struct slice replaced;
 };
 
-enum status ottl_compile_pattern(struct slice text, struct arena *arena,
-                                 const struct regex **pattern, struct error *err)
+/* A glob has `*`, `?`, `[a-z]`, `[!a-z]` and `{one,other}`, and a backslash escapes. */
+static const char *glob_as_regex(const char *glob, struct arena *arena)
+{
+    char *regex = arena_alloc_array(arena, strlen(glob) + 1, strlen("(?:"));
+    char *out = regex;
+    bool in_class = false;
+    unsigned braces = 0;
+
+    if (regex == NULL) {
+        return "";
+    }
+    for (const char *at = glob; *at != '\0'; at++) {
+        const char *special = NULL;
+
+        if (*at == '\\' && at[1] != '\0') {
+            at++;
+        } else if (in_class) {
+            in_class = *at != ']';
+            special = *at == ']' ? "]" : *at == '-' ? "-" : NULL;
+        } else if (*at == '[') {
+            in_class = true;
+            special = at[1] == '!' ? "[^" : "[";
+            at += at[1] == '!';
+        } else if (*at == '*' || *at == '?') {
+            special = *at == '*' ? ".*" : ".";
+        } else if (*at == '{') {
+            braces++;
+            special = "(?:";
+        } else if (braces > 0 && (*at == ',' || *at == '}')) {
+            braces -= *at == '}';
+            special = *at == '}' ? ")" : "|";
+        }
+        out = stpcpy(out, special != NULL ? special : ispunct((uint8_t)*at) ? "\\" : "");
+        if (special == NULL) {
+            *out++ = *at;
+        }
+    }
+    *out = '\0';
+    return regex;
+}
+
+enum status ottl_compile_pattern(const struct ottl_parameter *parameter, struct slice text,
+                                 struct arena *arena, const struct regex **pattern,
+                                 struct error *err)
 {
     const char *string = arena_string(arena, text);
 
     if (strlen(string) < text.len) {
         return error_set(err, STATUS_INVALID, "a pattern must write a NUL as \\x00");
     }
-    return regex_compile(string, false, arena, pattern, err);
+    return regex_compile(parameter->is_glob ? glob_as_regex(string, arena) : string,
+                         parameter->is_glob, arena, pattern, err);
 }
 
-/* Fills in the result of `sought` if it is remembered. Else `*slot` is where to remember it. */
-static bool recall(struct ottl_pass *pass, struct ottl_memo *sought, struct ottl_memo **slot)
+/* A collision costs only a second match, so the length and three bytes will do as a hash. NULL if
+ * nothing is remembered. */
+ALWAYS_INLINE struct ottl_memo *slot_for(const struct ottl_call *call, struct slice text)
 {
-    if (pass->memos == NULL && pass->profiles->resources.len > 1) {
-        pass->memos = ARENA_ZEROED(&pass->scratch, struct ottl_memo, MEMO_SLOTS);
-    }
-    if (pass->memos == NULL) {
-        *slot = sought;
-        return false;
-    }
-    struct ottl_memo *memo =
-        &pass->memos[hash_mix(hash_bytes(sought->text), (uintptr_t)sought->pattern) % MEMO_SLOTS];
+    struct ottl_pass *pass = call->pass;
 
-    *slot = memo;
-    if (memo->pattern != sought->pattern || !slice_equal(memo->text, sought->text) ||
-        !slice_equal(memo->replacement, sought->replacement)) {
-        return false;
+    if (UNLIKELY(pass->memos == NULL) && pass->profiles->resources.len > 1) {
+        pass->memos = ARENA_ZEROED(&pass->scratch, struct ottl_memo, 1 << MEMO_BITS);
     }
-    *sought = *memo;
-    return true;
+    if (pass->memos == NULL || text.len == 0) {
+        return NULL;
+    }
+    uint32_t sample = (uint32_t)text.data[0] << 24 | (uint32_t)text.data[text.len / 2] << 16 |
+                      (uint32_t)text.data[text.len - 1] << 8;
+    uint32_t hash =
+        (sample + (uint32_t)text.len + (uint32_t)(uintptr_t)call->pattern) * 0x9e3779b9U;
+
+    return &pass->memos[hash >> (32 - MEMO_BITS)];
+}
+
+ALWAYS_INLINE bool is_same_text(struct slice a, struct slice b)
+{
+    return a.len == b.len && (a.data == b.data || slice_equal(a, b));
+}
+
+ALWAYS_INLINE bool remembers(const struct ottl_memo *memo, const struct ottl_call *call,
+                             struct slice text)
+{
+    return memo != NULL && memo->pattern == call->pattern && is_same_text(memo->text, text);
 }
 
 bool ottl_matches(const struct ottl_call *call, struct slice text)
 {
-    struct ottl_memo memo = {.pattern = call->pattern, .text = text};
-    struct ottl_memo *slot;
+    struct ottl_memo *memo = slot_for(call, text);
 
-    if (!recall(call->pass, &memo, &slot)) {
-        memo.matches = regex_matches(call->pattern, text, &call->pass->matcher);
-        *slot = memo;
+    if (remembers(memo, call, text)) {
+        return memo->matches;
     }
-    return memo.matches;
+    bool matches = regex_matches(call->pattern, text, &call->pass->matcher);
+
+    if (memo != NULL) {
+        *memo = (struct ottl_memo){.pattern = call->pattern, .text = text, .matches = matches};
+    }
+    return matches;
 }
 
 /* Takes `name` or `{name}` off the front of what follows a dollar sign. */
@@ -96,17 +150,11 @@ static void expand(struct ottl_call *call, struct buffer *out, struct slice temp
     buffer_append(out, plain);
 }
 
-/* Appends the result of the call's function on the expanded replacement, inside the format. */
-static bool expand_through_function(struct ottl_call *call, struct buffer *out,
-                                    const struct value *replacement, struct slice text)
+bool ottl_apply_function(struct ottl_call *call, const struct value *format, struct value *text)
 {
-    const struct value *format = &replacement[2];
-    struct ottl_call inner = {.pass = call->pass};
-    struct buffer expanded = ottl_begin_string(call->pass);
+    struct ottl_call inner = {.pass = call->pass, .arguments = {*text}};
     struct slice before, after;
 
-    expand(call, &expanded, replacement->string, text);
-    inner.arguments[0] = ottl_end_string(call->pass, &expanded);
     if (!call->function->run(&inner)) {
         return false;
     }
@@ -117,10 +165,26 @@ static bool expand_through_function(struct ottl_call *call, struct buffer *out,
     if (!slice_strip_prefix(&after, "s") || slice_contains(after, "%")) {
         return ottl_fail(call->pass, "the format must have one %%s, and no other %%");
     }
-    buffer_append(out, before);
-    buffer_append(out, inner.result.string);
-    buffer_append(out, after);
+    struct buffer out = ottl_begin_string(call->pass);
+
+    buffer_append(&out, before);
+    buffer_append(&out, inner.result.string);
+    buffer_append(&out, after);
+    *text = ottl_end_string(call->pass, &out);
     return true;
+}
+
+static bool expand_through_function(struct ottl_call *call, struct buffer *out,
+                                    const struct value *replacement, struct slice text)
+{
+    struct buffer expanded = ottl_begin_string(call->pass);
+
+    expand(call, &expanded, replacement->string, text);
+    struct value result = ottl_end_string(call->pass, &expanded);
+    bool valid = ottl_apply_function(call, &replacement[2], &result);
+
+    buffer_append(out, result.string);
+    return valid;
 }
 
 /* Fills in the result of `memo`. As in Go, an empty match right after another does not count. */
@@ -157,19 +221,21 @@ static bool replace_each(struct ottl_call *call, const struct value *replacement
 
 bool ottl_replace(struct ottl_call *call, const struct value *replacement, struct slice *text)
 {
-    struct ottl_memo memo = {
-        .pattern = call->pattern, .text = *text, .replacement = replacement->string};
-    struct ottl_memo *slot = &memo;
-
     /* With a function, the result depends on the format too. */
-    if (call->function != NULL || !recall(call->pass, &memo, &slot)) {
-        if (!replace_each(call, replacement, &memo)) {
+    struct ottl_memo *memo = call->function == NULL ? slot_for(call, *text) : NULL;
+    struct ottl_memo fresh;
+
+    if (!remembers(memo, call, *text) || !is_same_text(memo->replacement, replacement->string)) {
+        fresh = (struct ottl_memo){
+            .pattern = call->pattern, .text = *text, .replacement = replacement->string};
+        if (!replace_each(call, replacement, &fresh)) {
             return false;
         }
-        *slot = memo;
+        memo = memo != NULL ? memo : &fresh;
+        *memo = fresh;
     }
-    if (memo.matches) {
-        *text = memo.replaced;
+    if (memo->matches) {
+        *text = memo->replaced;
         call->unchanged = false;
     }
     return true;

@@ -5,7 +5,8 @@
 
 #include "ottl/functions.h"
 
-MUST_CHECK enum status ottl_compile_pattern(struct slice text, struct arena *arena,
+MUST_CHECK enum status ottl_compile_pattern(const struct ottl_parameter *parameter,
+                                            struct slice text, struct arena *arena,
                                             const struct regex **pattern, struct error *err);
 
 /* Whether the call's pattern is found in the text. */
@@ -15,5 +16,9 @@ bool ottl_matches(const struct ottl_call *call, struct slice text);
  * one. `replacement` points to that argument, which the function and the format follow. */
 MUST_CHECK bool ottl_replace(struct ottl_call *call, const struct value *replacement,
                              struct slice *text);
+
+/* Replaces `text` with the call's function of it, inside `format` if that is a string. */
+MUST_CHECK bool ottl_apply_function(struct ottl_call *call, const struct value *format,
+                                    struct value *text);
 
 #endif

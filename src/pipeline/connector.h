@@ -20,6 +20,8 @@ void routes_add(struct routes *routes, uint32_t pipeline, uint32_t item);
 struct connector_ops {
     /* The ids of the pipelines that these settings can send to, each once. */
     struct config_strings (*pipelines)(const void *settings);
+    /* Whether the request's headers decide where it goes. */
+    bool (*reads_headers)(const void *settings);
     /* Runs on several workers at once. It may change the model as a processor does, but must not
      * add or remove an item. */
     enum status (*route)(struct component *self, const struct request *request,

@@ -1,6 +1,7 @@
 #include "service/tenant_sources.h"
 
 #include "component/authenticator.h"
+#include "pipeline/connector.h"
 
 static bool reads_context(const struct graph_settings *graph, const char *extension)
 {
@@ -43,8 +44,16 @@ static bool is_in_marked(const struct graph_settings *graph, const bool *marked,
     return false;
 }
 
+/* A key that reads headers. */
+struct header_reader {
+    const char *name;
+    const struct node *at; /* May be NULL. */
+    const char *path;
+};
+
+/* `exporter` may be a connector. */
 static void check_exporter(const struct graph_settings *graph, const char *exporter,
-                           const struct config_reference *setter, struct problems *problems)
+                           struct header_reader reader, struct problems *problems)
 {
     bool *marked = ARENA_ZEROED(problems->arena, bool, graph->pipelines.len);
     struct slice lacking = {0};
@@ -72,15 +81,31 @@ static void check_exporter(const struct graph_settings *graph, const char *expor
     }
     if (lacking.len > 0) {
         (any_included ? problem_warn : problem_add)(
-            problems, &setter->at, setter->path,
-            "from_context finds no header in what these receivers take, which makes it all one "
+            problems, reader.at, reader.path,
+            "%s finds no header in what these receivers take, which makes it all one "
             "tenant's: " SLICE_FMT "; give those protocols `include_metadata: true`",
-            SLICE_ARG(lacking));
+            reader.name, SLICE_ARG(lacking));
+    }
+}
+
+static void check_connectors(const struct graph_settings *graph, struct problems *problems)
+{
+    VECTOR_FOR_EACH (component, graph->components) {
+        const struct connector_ops *ops = component->type->connector;
+
+        if (ops != NULL && ops->reads_headers(component->settings)) {
+            struct header_reader reader = {
+                .name = "a route",
+                .path = config_path(problems->arena, "connectors", component->id)};
+
+            check_exporter(graph, component->id, reader, problems);
+        }
     }
 }
 
 void tenant_sources_check(const struct graph_settings *graph, const struct config_decoder *decoder)
 {
+    check_connectors(graph, decoder->problems);
     VECTOR_FOR_EACH (reference, decoder->references) {
         if (!reads_context(graph, reference->id)) {
             continue;
@@ -90,7 +115,10 @@ void tenant_sources_check(const struct graph_settings *graph, const struct confi
                                              "exporters::%s::auth::authenticator", component->id);
 
             if (component->type->kind == KIND_EXPORTER && slice_is(path, reference->path)) {
-                check_exporter(graph, component->id, reference, decoder->problems);
+                struct header_reader reader = {
+                    .name = "from_context", .at = &reference->at, .path = reference->path};
+
+                check_exporter(graph, component->id, reader, decoder->problems);
             }
         }
     }

@@ -88,6 +88,17 @@ def test_routes_by_header(routed):
     assert [teams_at(s) for s in sinks] == [[], ["ants", "bees"], []]
 
 
+@pytest.mark.parametrize("path", ['request["x-team"]', 'otelcol.client.metadata["x-team"][0]'])
+def test_a_route_by_header_needs_the_headers(path):
+    exporters = {"a": {"endpoint": "localhost:1"}}
+    config = divided("routing", exporters, {"table": [to("a", condition=f'{path} == "a"')]})
+    run("validate", f"--config=yaml:{yaml.safe_dump(config)}")
+    config |= receiving({})
+    errors = run("validate", f"--config=yaml:{yaml.safe_dump(config)}", status=1).stderr
+    assert "connectors::routing: a route finds no header" in errors
+    assert "`include_metadata: true`" in errors
+
+
 def test_routes_single_profiles(routed):
     builder = Builder()
     builder.profile({"values": [3]}, sample_type="cpu/nanoseconds")

@@ -215,13 +215,33 @@ def validate(processors, signal="profiles", status=1):
     return run("validate", f"--config=yaml:{yaml.safe_dump(config)}", status=status).stderr
 
 
+def wide_request():
+    builder = Builder()
+    builder.profile({}, resource={f"key{n}": n for n in range(3000)})
+    profiles = builder.request.resource_profiles[0].scope_profiles[0].profiles
+    profiles.extend([profiles[0]] * 2999)
+    return builder.request
+
+
+def test_a_large_map_is_not_copied_to_be_measured(through):
+    statement = "set(profile.period, Len(resource.attributes)) where resource.attributes != nil"
+    (request,) = through(transform(statement), wide_request()).requests
+    assert {p.period for p in request.resource_profiles[0].scope_profiles[0].profiles} == {3000}
+
+
+def test_editing_a_large_map_for_each_profile_is_refused(relay, grpc_sink):
+    statement = 'delete_key(resource.attributes, "absent") where profile.period != -1'
+    daemon = relay(forwarding(grpc_sink(), transform(statement), **DIRECT))
+    assert "use the context `resource`" in send_grpc(daemon.grpc, wide_request()).message
+
+
 def test_every_mistake_is_listed_at_load():
-    errors = validate(transform("set(resource.atributes, {})", "limit(resource.attributes, 1)"))
+    errors = validate(transform("set(resource.atributes, {})", "flatten(resource.attributes)"))
     assert (
         'in `set(resource.atributes, {})`: column 5: unknown path "resource.atributes"; '
         'did you mean "resource.attributes"?'
     ) in errors
-    assert 'column 1: unsupported function "limit"' in errors
+    assert 'column 1: unsupported function "flatten"' in errors
 
 
 def test_the_two_forms_of_filter_exclude_each_other():

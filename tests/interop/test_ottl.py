@@ -54,6 +54,8 @@ profile.time + Duration("1ns")
 CONVERTERS = lines(r"""
 Concat([X, "b"], "-")
 ConvertCase(X, "upper")
+ToLowerCase(X)
+ToUpperCase(X)
 ExtractPatterns(X, "(?P<first>\\w+) (?P<none>x)?")
 HasPrefix(X, "Hel")
 Int(X)
@@ -200,6 +202,14 @@ merge_maps(@@, {"i": 1, "new": 2}, "update")
 merge_maps(@@, @map, "upsert")
 merge_maps(@missing, @map, "upsert")
 merge_maps(profile.cache, @map, "upsert"); set(@cached, profile.cache["a"])
+keep_matching_keys(@@, "^[a-m]")
+limit(@@, 3, ["s", "absent"])
+limit(@@, 0, [])
+limit(@@, 1000, ["s"])
+replace_match(@s, "H*", "$1"); replace_match(@i, "*", "x"); replace_match(@none, "*", "x")
+replace_match(@s, "Hel", "part"); replace_match(@s, "H.*", "regex")
+replace_match(@s, "[A-H]?{x,ll}[!a-n]*", "x", SHA256, "<%s>")
+set(@s, "a*b,(c)"); replace_match(@s, "a\\*b,(c)", "escaped")
 truncate_all(@@, 8)
 truncate_all(@@, 0)
 truncate_all(@@, 9, true, "..")
@@ -310,8 +320,8 @@ def test_transform(name, through_both):
 
 def test_the_table_has_every_function():
     source = "".join(file.read_text() for file in (ROOT / "src/ottl").glob("*.c"))
-    functions = set(re.findall(r'\{\.name = "(\w+)",\s+\.run', source)) - {"route"}
-    assert len(functions) == 25
+    functions = set(re.findall(r'\{\.name = "(\w+)",\s+\.(?:run|parameters)', source)) - {"route"}
+    assert len(functions) == 30
     assert functions <= set(re.findall(r"(\w+)\(", str(CASES)))
 
 
