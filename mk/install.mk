@@ -8,6 +8,7 @@ UNITDIR    ?= $(PREFIX)/lib/systemd/system
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 
 SHAREDIR         = $(DATADIR)/profrelay
+DOCDIR           = $(DATADIR)/doc/profrelay
 INSTALLED_CONFIG = $(DESTDIR)$(SYSCONFDIR)/profrelay/config.yaml
 JSON_SCHEMA      = $(dir $(BINARY))config.schema.json
 
@@ -18,11 +19,12 @@ INSTALLED_TEXTS = \
     systemd/process-context.conf=$(SHAREDIR)/process-context.conf \
     packaging/profrelay.1=$(DATADIR)/man/man1/profrelay.1 \
     packaging/profrelay.bash=$(DATADIR)/bash-completion/completions/profrelay \
-    $(foreach file,$(wildcard config/*.yaml),$(file)=$(SHAREDIR)/$(file))
+    $(foreach file,$(wildcard config/*.yaml monitoring/*),$(file)=$(SHAREDIR)/$(file)) \
+    $(foreach file,$(wildcard docs/*.md),$(file)=$(DOCDIR)/$(notdir $(file)))
 
 # The sources name the paths of the Debian package.
 RELOCATE = sed -e 's|/usr/bin/profrelay|$(BINDIR)/profrelay|g' \
-               -e 's|/usr/share/profrelay|$(SHAREDIR)|g' \
+               -e 's|/usr/share/profrelay|$(SHAREDIR)|g' -e 's|/usr/share/doc/profrelay|$(DOCDIR)|g' \
                -e 's|/etc/profrelay|$(SYSCONFDIR)/profrelay|g' -e 's|@VERSION@|$(VERSION)|g'
 
 RELEASE := profrelay-$(VERSION)
@@ -62,7 +64,7 @@ uninstall:
 	@rm -fv '$(DESTDIR)$(BINDIR)/profrelay' '$(DESTDIR)$(BINDIR)/profrelay-index' \
 	    '$(DESTDIR)$(SHAREDIR)/config.schema.json'
 	@for pair in $(INSTALLED_TEXTS); do rm -fv '$(DESTDIR)'$${pair#*=}; done
-	@for folder in $(SHAREDIR)/config $(SHAREDIR) $(SYSCONFDIR)/profrelay; do \
+	@for folder in $(addprefix $(SHAREDIR)/,config monitoring) $(SHAREDIR) $(DOCDIR) $(SYSCONFDIR)/profrelay; do \
 	    [ ! -d '$(DESTDIR)'$$folder ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)'$$folder; \
 	done
 

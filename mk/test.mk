@@ -24,7 +24,7 @@ soak: $(BINARY) $(TOOLS)/venv/ready
 interop: $(BINARY) $(TOOLS)/venv/ready interop-tools
 	$(PYTEST) tests/interop $(ARGS)
 
-interop-tools: symbolizer $(INTEROP_TOOLS) $(TOOLS)/promtool $(TOOLS)/protos/v1.5 $(TOOLS)/protos/v1.8
+interop-tools: symbolizer $(INTEROP_TOOLS) $(TOOLS)/prometheus $(TOOLS)/protos/v1.5 $(TOOLS)/protos/v1.8
 
 # Without its source, the tests that need the Collector skip. It gains contrib's transform and filter.
 $(TOOLS)/otelcol: $(wildcard $(COLLECTOR_SOURCE)/*) tests/interop/otelcol/processors.go
@@ -53,12 +53,13 @@ $(TOOLS)/protos/v%:
 	    -Dartifact=io.opentelemetry.proto:opentelemetry-proto:$*.0-alpha
 	python3 -m zipfile -e $(@D)/opentelemetry-proto-$*.0-alpha.jar $@
 
-# Unpacked, since installing the package would start a server.
-$(TOOLS)/promtool:
+# With promtool, which later Debians package apart. Unpacked, since installing would start a server.
+$(TOOLS)/prometheus:
 	@rm -rf $@.package && mkdir -p $@.package
-	cd $@.package && { $(ONE_APT) apt-get download -qq promtool 2>/dev/null \
-	    || $(ONE_APT) apt-get download -qq prometheus; } \
-	    && dpkg -x *.deb . && cp usr/bin/promtool ..
+	cd $@.package && $(ONE_APT) apt-get download -qq prometheus \
+	    && { $(ONE_APT) apt-get download -qq promtool 2>/dev/null || true; } \
+	    && for package in *.deb; do dpkg -x $$package . || exit; done \
+	    && cp usr/bin/promtool usr/bin/prometheus ..
 	@rm -rf $@.package
 
 demo: $(BINARY)

@@ -7,6 +7,7 @@
 #include "cli/symbols.h"
 #include "cli/terminal.h"
 #include "config/print.h"
+#include "service/dry_run.h"
 #include "service/service.h"
 
 #define PROFILES_GATE "service.profilesSupport"
@@ -14,7 +15,7 @@
 struct options {
     struct arguments configs, sets, gates;
     struct default_config_options defaults;
-    bool version, validate;
+    bool version, validate, open_files;
     const char *mode, *format;
 };
 
@@ -43,7 +44,12 @@ struct options {
      .help = "Also scrapes a Go service's /debug/pprof. Repeatable."}
 /* clang-format on */
 
-static const struct flag validate_flags[] = {LOADING_FLAGS, {0}};
+static const struct flag validate_flags[] = {
+    LOADING_FLAGS,
+    {FLAG("open-files", FLAG_SWITCH, open_files),
+     .help = "Also opens certificates, token files and folders. It changes none of them."},
+    {0},
+};
 
 static const struct flag daemon_flags[] = {
     LOADING_FLAGS,
@@ -144,8 +150,10 @@ static int run(const struct invocation *invocation)
 
 static int validate(const struct invocation *invocation)
 {
+    const struct options *options = invocation->options;
     struct settings_sources sources;
     struct settings *settings = load(invocation, &sources);
+    struct error err;
 
     if (settings == NULL) {
         return EXIT_FAILURE;
@@ -153,8 +161,13 @@ static int validate(const struct invocation *invocation)
     VECTOR_FOR_EACH (warning, settings->warnings) {
         print_warning_line("%s", *warning);
     }
+    bool failed = options->open_files && service_dry_run(settings, &err) != STATUS_OK;
+
+    if (failed) {
+        print_error_line("%s", err.message);
+    }
     settings_free(settings);
-    return EXIT_SUCCESS;
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* For a flag with two values. False once the error has been printed. */
@@ -217,7 +230,7 @@ const struct command command_daemon = {
 
 const struct command command_validate = {
     .syntax = {.command = "validate",
-               .summary = "Checks a configuration, and opens no port, certificate or queue.",
+               .summary = "Checks a configuration, and opens no port or queue.",
                .flags = validate_flags},
     .brief = "Checks a configuration.",
     .options_size = sizeof(struct options),

@@ -21,6 +21,9 @@ struct runtime {
     struct memory_budget *budget;
     struct list queues; /* The exporters' queues, which a reload hands on. */
     bool ready;         /* The pipelines run, and no shutdown has begun. */
+    /* For `validate --open-files`, which may run beside the daemon: only `create` and `destroy` are
+     * called. They read what they need, but change no file, take no lock and open no socket. */
+    bool is_dry_run;
 };
 
 /* In the order in which they are created and started. */

@@ -22,6 +22,9 @@ enum status listen_port_open(struct listen_port *port, struct component *compone
         tls_server_context(&settings->tls, &component->log, &port->binding.tls, err) != STATUS_OK) {
         return err->status;
     }
+    if (component->runtime->is_dry_run) {
+        return STATUS_OK;
+    }
     return server_binding_open(&port->binding, component->runtime->loop, &address,
                                families[settings->transport], err);
 }

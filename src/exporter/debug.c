@@ -81,6 +81,13 @@ static enum status create(struct component *self, struct error *err)
     for (uint32_t i = 0;
          !settings->use_internal_logger && i < MIN(settings->output_paths.len, MAX_OUTPUTS); i++) {
         const char *path = settings->output_paths.at[i];
+
+        if (self->runtime->is_dry_run) {
+            if (log_path_is_file(path) && file_check_writable(path, false, err) != STATUS_OK) {
+                return err->status;
+            }
+            continue;
+        }
         int fd = open_output(path);
 
         if (fd < 0) {

@@ -115,6 +115,10 @@ static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
     struct rotating_file *file = NULL;
+
+    if (self->runtime->is_dry_run) {
+        return file_check_writable(settings->path, settings->options.create_directory, err);
+    }
     enum status status = rotating_file_open(settings->path, &settings->options, &file, err);
 
     self->state = file;

@@ -60,6 +60,9 @@ static enum status create(struct component *self, struct error *err)
     const struct settings *settings = self->settings;
     struct stat folder;
 
+    if (self->runtime->is_dry_run) {
+        return folder_check_writable(settings->directory, settings->create_directory, err);
+    }
     if (settings->create_directory) {
         return folder_create(settings->directory, settings->mode, err);
     }

@@ -1,7 +1,7 @@
 #include "extension/metrics_endpoint.h"
 
 #include "component/memory_budget.h"
-#include "telemetry/metrics.h"
+#include "pipeline/queue/metrics.h"
 
 static const struct metric_family memory_limit = {
     .name = "profrelay_memory_limit_bytes", .help = "The memory budget.", .type = METRIC_GAUGE};
@@ -32,6 +32,8 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
         return;
     }
     note_budget(self->runtime->budget);
+    queue_metrics_refresh(self->runtime);
+    tls_contexts_refresh_metrics();
     buffer_init(&text, SIZE_MAX, NULL);
     prometheus_render(&((const struct metrics_endpoint_settings *)self->settings)->style, &text);
     server_exchange_reply(exchange, text.failure == STATUS_OK ? 200 : 503, PROMETHEUS_CONTENT_TYPE,

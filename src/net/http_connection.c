@@ -6,6 +6,9 @@
 #define HIGH_WATER (1 * MIB)
 #define MIN_SHARED_PIECE (2 * KIB)
 
+/* The start of the record with which some TLS servers answer clear text. */
+#define TLS_ALERT "\x15\x03"
+
 void http_connection_write(void *context, struct slice bytes, struct blob *blob)
 {
     struct http_connection *http = context;
@@ -82,6 +85,12 @@ static void on_read(void *context, struct slice bytes)
     if (http->finishing) {
         return;
     }
+    if (!http->peer_spoke && http->role == HTTP_CLIENT && slice_starts_with(bytes, TLS_ALERT)) {
+        error_format(&err, STATUS_UNAVAILABLE, "the peer expects TLS, and got clear text");
+        http->closed(http, &err);
+        return;
+    }
+    http->peer_spoke = true;
     http->last_read = clock_steady();
     if (http_session_receive(http->session, bytes, &err) == STATUS_OK) {
         flush(http);

@@ -23,7 +23,7 @@ struct http_connection {
     enum http_role role;
     struct timer flush;
     size_t last_queued;
-    bool finishing, peer_ended;
+    bool peer_spoke, finishing, peer_ended;
 };
 
 /* The connection must not be moved afterwards. */

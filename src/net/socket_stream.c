@@ -390,6 +390,15 @@ void socket_stream_start_tls(struct socket_stream *stream, struct tls_context *c
     }
 }
 
+void socket_stream_accept_tls(struct socket_stream *stream, struct tls_context *context,
+                              enum alpn offered, struct slice first)
+{
+    socket_stream_start_tls(stream, context, offered, NULL);
+    if (is_live(stream)) {
+        receive_tls(stream, first);
+    }
+}
+
 enum alpn socket_stream_alpn(const struct socket_stream *stream)
 {
     return stream->tls != NULL ? tls_session_alpn(stream->tls) : ALPN_NONE;

@@ -50,6 +50,10 @@ void socket_stream_set_handler(struct socket_stream *stream,
 void socket_stream_start_tls(struct socket_stream *stream, struct tls_context *context,
                              enum alpn offered, const char *host);
 
+/* Starts TLS as a server, from within a `read` whose bytes are the client's first. */
+void socket_stream_accept_tls(struct socket_stream *stream, struct tls_context *context,
+                              enum alpn offered, struct slice first);
+
 /* What the handshake chose; ALPN_NONE if it chose nothing, and in clear text. */
 enum alpn socket_stream_alpn(const struct socket_stream *stream);
 

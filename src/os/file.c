@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +126,47 @@ enum status folder_create(const char *path, unsigned mode, struct error *err)
         partial[len] = path[len];
     }
     return STATUS_OK;
+}
+
+static enum status check_parent(const char *path, bool may_create, struct error *err)
+{
+    char parent[PATH_MAX];
+
+    if (!slice_to_string(slice_from_string(path), parent, sizeof parent)) {
+        return error_set(err, STATUS_INVALID, "the path is too long");
+    }
+    return folder_check_writable(dirname(parent), may_create, err);
+}
+
+enum status folder_check_writable(const char *path, bool may_create, struct error *err)
+{
+    struct stat folder;
+    bool exists = stat(path, &folder) == 0;
+
+    if (!exists && errno == ENOENT && may_create && strcmp(path, ".") != 0) {
+        return check_parent(path, true, err);
+    }
+    if (exists && !S_ISDIR(folder.st_mode)) {
+        errno = ENOTDIR;
+    } else if (exists && access(path, W_OK | X_OK) == 0) {
+        return STATUS_OK;
+    }
+    return error_from_errno(err, "cannot write in the folder %s", path);
+}
+
+enum status file_check_writable(const char *path, bool may_create, struct error *err)
+{
+    struct stat file;
+
+    if (stat(path, &file) != 0) {
+        return check_parent(path, may_create, err);
+    }
+    if (S_ISDIR(file.st_mode)) {
+        errno = EISDIR;
+    } else if (access(path, W_OK) == 0) {
+        return STATUS_OK;
+    }
+    return error_from_errno(err, "cannot write to %s", path);
 }
 
 bool file_mode_parse(const char *text, unsigned *mode)

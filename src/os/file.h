@@ -21,6 +21,11 @@ MUST_CHECK enum status file_replace(const char *path, struct slice content, stru
 /* Creates a folder and its parents, as `mkdir -p` does. */
 MUST_CHECK enum status folder_create(const char *path, unsigned mode, struct error *err);
 
+/* These two change nothing. They tell whether this user could write in a folder, which `may_create`
+ * allows to be missing with its parents; and the same for a file and its folder. */
+MUST_CHECK enum status folder_check_writable(const char *path, bool may_create, struct error *err);
+MUST_CHECK enum status file_check_writable(const char *path, bool may_create, struct error *err);
+
 /* Parses permissions in octal digits, such as "0750". */
 MUST_CHECK bool file_mode_parse(const char *text, unsigned *mode);
 

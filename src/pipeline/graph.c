@@ -255,6 +255,9 @@ static enum status build(struct graph *graph, const struct graph_settings *setti
             }
         }
     }
+    if (graph->runtime->is_dry_run) {
+        return STATUS_OK;
+    }
     VECTOR_FOR_EACH (pipeline, settings->pipelines) {
         add_pipeline(graph, pipeline);
     }

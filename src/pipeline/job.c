@@ -62,6 +62,19 @@ static const struct metric_family refusals = {.name = "profrelay_refusals_total"
                                               .type = METRIC_COUNTER,
                                               .labels = {"receiver", "transport", "reason"}};
 
+void job_declare_metrics(const struct component *receiver, const char *transport)
+{
+    for (enum status status = STATUS_OK + 1; status <= STATUS_SYSTEM; status++) {
+        METRIC_DECLARE(&refusals, receiver->id, transport, status_name(status));
+    }
+    for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
+        if (receiver->signals & 1U << signal) {
+            METRIC_DECLARE(&requests, receiver->id, signals[signal].name,
+                           signal == SIGNAL_PROFILES ? revision_names[REVISION_CURRENT] : "");
+        }
+    }
+}
+
 struct job *job_open(struct component *receiver, enum signal signal, size_t body_limit)
 {
     struct job *job = calloc(1, sizeof *job);

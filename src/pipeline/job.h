@@ -30,4 +30,7 @@ void job_abandon(struct job *job);
 void job_refuse(struct component *receiver, const struct sender *sender, const struct error *why,
                 struct job_result *result);
 
+/* For a receiver's start: makes its counters of requests and refusals appear, at 0. */
+void job_declare_metrics(const struct component *receiver, const char *transport);
+
 #endif

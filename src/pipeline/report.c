@@ -4,8 +4,9 @@
 
 #include "base/hash.h"
 #include "pipeline/queue/metrics.h"
+#include "profile/semconv.h"
 #include "telemetry/clock.h"
-#include "telemetry/metrics.h"
+#include "telemetry/service_times.h"
 
 /* A producer repeats its faults in every request; the log need not. */
 #define LOG_INTERVAL (600 * SECOND)
@@ -69,6 +70,13 @@ static bool is_due(const void *kind, struct slice detail)
     return due;
 }
 
+void report_declare_metrics(void)
+{
+    for (size_t rule = 0; rule < RULE_COUNT; rule++) {
+        METRIC_DECLARE(&findings_total, rules[rule].id);
+    }
+}
+
 void report_findings(const struct component *receiver, const struct sender *sender,
                      const struct findings *findings)
 {
@@ -112,6 +120,27 @@ void report_changes(const struct log_source *source, const struct changes *chang
             log_info(source, messages[kind->class], LOG_STRING("change", kind->name),
                      LOG_INT("count", change->count), LOG_STRING("meaning", kind->sentence));
         }
+    }
+}
+
+void report_services(const struct profiles *profiles, uint64_t arrival)
+{
+    struct slice names[128];
+    size_t count = 0;
+
+    VECTOR_FOR_EACH (resource, profiles->resources) {
+        const struct value *name = key_values_find(&resource->attributes, SLICE(KEY_SERVICE_NAME));
+
+        if (name != NULL && name->kind == VALUE_STRING && name->string.len > 0) {
+            names[count++] = name->string;
+        }
+        if (count == ARRAY_LEN(names)) {
+            service_times_note(names, count, arrival);
+            count = 0;
+        }
+    }
+    if (count > 0) {
+        service_times_note(names, count, arrival);
     }
 }
 

@@ -73,6 +73,8 @@ void upload_ports_start(struct component *self)
 {
     struct state *state = self->state;
 
+    job_declare_metrics(self, "grpc");
+    job_declare_metrics(self, "http");
     for (size_t i = 0; i < state->len; i++) {
         struct upload_port *port = &state->ports[i];
 

@@ -8,6 +8,7 @@
 #include "config/scalar.h"
 #include "os/timer.h"
 #include "pipeline/graph.h"
+#include "pipeline/report.h"
 #include "service/heap.h"
 #include "service/runtime.h"
 #include "service/systemd.h"
@@ -23,6 +24,10 @@ static const struct metric_family reloads = {.name = "profrelay_reloads_total",
                                              .help = "Attempts to load the configuration again.",
                                              .type = METRIC_COUNTER,
                                              .labels = {"outcome"}};
+static const struct metric_family reload_failed = {
+    .name = "profrelay_last_reload_failed",
+    .help = "1 if the latest reload failed, so that an older configuration runs; else 0.",
+    .type = METRIC_GAUGE};
 
 /* One configuration and what runs it. */
 struct generation {
@@ -88,6 +93,7 @@ static void finish_reload(const char *failure)
                   LOG_SLICE("error", slice_trim(slice_from_string(failure))));
     }
     metric_add(METRIC(&reloads, failure == NULL ? "done" : "failed"), 1);
+    metric_set(METRIC(&reload_failed, NULL), failure != NULL);
     systemd_notify(failure == NULL
                        ? "READY=1\nSTATUS="
                        : "READY=1\nSTATUS=The reload failed; the old configuration goes on.");
@@ -294,6 +300,10 @@ static enum status start(struct service *service, struct settings *settings, str
         evsignal_assign(&service->signals[i], loop, handled_signals[i], on_signal, service);
         evsignal_add(&service->signals[i], NULL);
     }
+    METRIC_DECLARE(&reloads, "done");
+    METRIC_DECLARE(&reloads, "failed");
+    METRIC_DECLARE(&reload_failed, NULL);
+    report_declare_metrics();
     apply_settings(service, settings);
     if (service->failure.status == STATUS_OK) {
         run(service);

@@ -2,7 +2,21 @@
 
 #include <unistd.h>
 
+#include "os/file.h"
+
 enum { MAX_FAILURES = 1024 };
+
+static enum status open_cache(struct sources *sources, const struct runtime *runtime,
+                              struct error *err)
+{
+    const char *directory = sources->settings->cache_directory;
+
+    if (runtime->is_dry_run) {
+        return directory[0] != '\0' ? folder_check_writable(directory, true, err) : STATUS_OK;
+    }
+    return cache_open(&sources->cache, directory, (uint64_t)sources->settings->cache_size_mib * MIB,
+                      err);
+}
 
 enum status sources_open(struct sources *sources, const struct symbols_settings *settings,
                          struct runtime *runtime, const struct component *component,
@@ -21,8 +35,7 @@ enum status sources_open(struct sources *sources, const struct symbols_settings 
         }
     }
     if (indexer_init(&sources->indexer, settings, &sources->closing, err) != STATUS_OK ||
-        cache_open(&sources->cache, settings->cache_directory,
-                   (uint64_t)settings->cache_size_mib * MIB, err) != STATUS_OK ||
+        open_cache(sources, runtime, err) != STATUS_OK ||
         debuginfod_open(&sources->debuginfod, settings, &sources->cache, runtime, component, err) !=
             STATUS_OK ||
         thread_pool_new(runtime->loop, "symbols", 1, &sources->reading, err) != STATUS_OK) {

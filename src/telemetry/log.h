@@ -59,6 +59,12 @@ struct log_options {
 /* Opens the files and copies the rest. A failure changes nothing. */
 MUST_CHECK enum status log_configure(const struct log_options *options, struct error *err);
 
+/* Whether an entry of `paths` is neither "stdout" nor "stderr". */
+static inline bool log_path_is_file(const char *path)
+{
+    return strcmp(path, "stdout") != 0 && strcmp(path, "stderr") != 0;
+}
+
 bool log_enabled(enum log_level level);
 
 /* `fields` ends with a FIELD_END. */

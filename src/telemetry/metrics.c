@@ -42,17 +42,19 @@ static struct metric *_Atomic buckets[BUCKET_COUNT];
 static struct family_state families[MAX_FAMILIES];
 static atomic_size_t family_count;
 
+/* Repairing the text could give different values one spelling, and a scrape two equal series. */
+struct slice metric_label_value(struct slice text)
+{
+    text = utf8_head(text, METRIC_MAX_VALUE);
+    return utf8_valid(text) ? text : SLICE(UTF8_REPLACEMENT);
+}
+
 static struct series_key key_of(const struct metric_family *family, const char *const values[])
 {
     struct series_key key = {.family = family, .hash = hash_mix(0, (uintptr_t)family)};
 
     for (size_t i = 0; i < METRIC_MAX_LABELS && family->labels[i] != NULL; i++) {
-        key.values[i] = utf8_head(slice_from_string(values[i]), METRIC_MAX_VALUE);
-        /* Repairing the text could give different values one spelling, and a scrape two equal
-         * series. */
-        if (!utf8_valid(key.values[i])) {
-            key.values[i] = SLICE(UTF8_REPLACEMENT);
-        }
+        key.values[i] = metric_label_value(slice_from_string(values[i]));
         key.hash = hash_mix(key.hash, hash_bytes(key.values[i]));
     }
     return key;
@@ -168,13 +170,24 @@ void metric_hide(struct metric *metric)
     atomic_store_explicit(&metric->hidden, true, memory_order_relaxed);
 }
 
+void metric_family_clear(const struct metric_family *family)
+{
+    for (size_t i = 0; i < family_count; i++) {
+        struct metric *first = families[i].family == family ? families[i].first : NULL;
+
+        for (struct metric *at = first; at != NULL; at = at->next_in_family) {
+            metric_set(at, 0);
+            metric_hide(at);
+        }
+    }
+}
+
 int64_t metric_value(const struct metric *metric)
 {
     return atomic_load_explicit(&metric->value, memory_order_relaxed);
 }
 
-void metrics_visit(void (*visit)(void *context, const struct metric_reading *reading),
-                   void *context)
+void metrics_visit(metric_visitor *visit, void *context)
 {
     for (size_t i = 0; i < family_count; i++) {
         const struct family_state *state = &families[i];

@@ -25,12 +25,18 @@ struct metric *metric_series(const struct metric_family *family, const char *con
 
 #define METRIC(family, ...) metric_series(family, (const char *[METRIC_MAX_LABELS]){__VA_ARGS__})
 
+/* Makes a counter appear, at 0. Prometheus's increase() misses the event that creates a series, so
+ * a component does this at its start for every series that it can foresee. */
+#define METRIC_DECLARE(...) ((void)METRIC(__VA_ARGS__))
+
 void metric_add(struct metric *metric, int64_t amount);
 void metric_set(struct metric *metric, int64_t value);
 int64_t metric_value(const struct metric *metric);
 
 /* For the gauge of something that is gone: readers pass over it until it is set again. */
 void metric_hide(struct metric *metric);
+/* Zeroes and hides all its series, before those that remain are set again. */
+void metric_family_clear(const struct metric_family *family);
 
 /* One series, as a reader sees it. */
 struct metric_reading {
@@ -39,8 +45,12 @@ struct metric_reading {
     int64_t value;
 };
 
+typedef void metric_visitor(void *context, const struct metric_reading *reading);
+
 /* Visits every series, family by family, in the order of first use. Loop only. */
-void metrics_visit(void (*visit)(void *context, const struct metric_reading *reading),
-                   void *context);
+void metrics_visit(metric_visitor *visit, void *context);
+
+/* What stands for a peer's text as a label's value: its head, or a mark if that is not UTF-8. */
+struct slice metric_label_value(struct slice text);
 
 #endif

@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 #include "telemetry/process.h"
+#include "telemetry/service_times.h"
 
 struct page {
     const struct prometheus_style *style;
@@ -134,6 +136,7 @@ void prometheus_render(const struct prometheus_style *style, struct buffer *out)
     struct process_usage usage = process_usage_now();
 
     metrics_visit(append_reading, &page);
+    service_times_visit(clock_wall(), append_reading, &page);
     append_process_usage(&page, usage);
     begin_family(&page, &target_info, NULL);
     append_series(&page, style->target, style->target_len, 1);

@@ -30,6 +30,9 @@ void tracing_configure(const struct tracing *tracing)
     follows_parent = tracing->follows_parent;
     propagates = tracing->enabled && tracing->propagates;
     enabled = tracing->enabled;
+    if (tracing->enabled) {
+        METRIC_DECLARE(&lost_spans, NULL);
+    }
 }
 
 bool tracing_enabled(void)

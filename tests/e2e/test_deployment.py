@@ -242,6 +242,9 @@ def test_install_relocates_and_uninstall_keeps_only_an_edited_configuration(tmp_
     unit = (prefix / "lib/systemd/system/profrelay.service").read_text()
     assert f"ExecStart=/opt/relay/bin/profrelay --config {config}" in unit
     assert config in files_below(tmp_path)
+    rules = (prefix / "share/profrelay/monitoring/alerts.yaml").read_text()
+    (page,) = set(re.findall(r"runbook_url: file://(.*)#", rules))
+    assert {page, "/opt/relay/share/profrelay/monitoring/dashboard.json"} <= files_below(tmp_path)
     make("uninstall", *where)
     assert not files_below(tmp_path)
     make("install", *where)

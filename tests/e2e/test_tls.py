@@ -74,7 +74,8 @@ def test_a_reload_that_failed_for_a_passing_cause_is_repeated(relay, authority):
     limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
     lowest_free = min(set(range(len(used) + 1)) - used)
     resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (lowest_free + 1, limits[1]))
-    with socket.create_connection((host, int(port))):
+    with socket.create_connection((host, int(port))) as peer:
+        peer.sendall(b"\x16")  # A handshake begins.
         daemon.wait_log("keeping the old ones")
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
 

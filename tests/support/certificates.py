@@ -38,9 +38,9 @@ class Authority:
         self._directory = directory
         self._name = _name(name)
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self.ca_file = self._certify(self._name, self._key, x509.BasicConstraints(True, None), 1)
+        self.ca_file = self._certify(self._name, self._key, x509.BasicConstraints(True, None), 365)
 
-    def issue(self, *hosts: str, days: int = 1) -> Identity:
+    def issue(self, *hosts: str, days: float = 90) -> Identity:
         """For a server or a client; by default for loopback. Negative `days` have expired."""
         hosts = hosts or ("localhost", "127.0.0.1", "::1")
         key = ec.generate_private_key(ec.SECP256R1())
@@ -55,7 +55,7 @@ class Authority:
         subject: x509.Name,
         key: ec.EllipticCurvePrivateKey,
         extension: x509.ExtensionType,
-        days: int,
+        days: float,
     ) -> str:
         now = datetime.now(UTC)
         certificate = x509.CertificateBuilder(

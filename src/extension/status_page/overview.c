@@ -103,7 +103,8 @@ static void write_reading(void *context, const struct metric_reading *reading)
     const struct family_writer *writer = context;
     const char *const *labels = reading->family->labels;
 
-    if (strcmp(reading->family->name, writer->family) != 0) {
+    if (strcmp(reading->family->name, writer->family) != 0 ||
+        (reading->family->type == METRIC_COUNTER && reading->value == 0)) {
         return;
     }
     json_put_open(writer->out, NULL, '{');

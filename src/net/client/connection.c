@@ -1,5 +1,6 @@
 #include "net/client/connection.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/number.h"
@@ -43,9 +44,20 @@ void client_connection_fail(struct client_connection *connection, const struct e
     client_dispatch_soon(client);
 }
 
+/* Most TLS servers hang up on clear text without a word, so that much is all we can know. */
 static void on_closed(struct http_connection *http, const struct error *err)
 {
-    client_connection_fail(CONNECTION_OF(http), err);
+    struct client_connection *connection = CONNECTION_OF(http);
+    bool hung_up = err != NULL ? strcmp(err->message, strerror(ECONNRESET)) == 0 : http->peer_ended;
+    struct error silent;
+
+    if (hung_up && !http->peer_spoke && connection->client->options.tls == NULL) {
+        error_format(&silent, STATUS_UNAVAILABLE,
+                     "the peer closed the connection without a word; "
+                     "it may expect TLS, and got clear text");
+        err = &silent;
+    }
+    client_connection_fail(connection, err);
 }
 
 void client_connection_abort(struct client_connection *connection, const char *why)

@@ -5,6 +5,7 @@
 
 #include "net/tls/session.h"
 #include "telemetry/clock.h"
+#include "telemetry/metrics.h"
 
 enum { PREFACE_LEN = 24, TLS_HANDSHAKE_RECORD = 0x16 };
 
@@ -42,7 +43,7 @@ static void on_closed(struct http_connection *http, const struct error *err)
 
     if (err != NULL) {
         bool in_handshake = http->session == NULL && connection->peer.secure;
-        LOG_AT(in_handshake ? LEVEL_INFO : LEVEL_DEBUG, connection->server->active->log,
+        LOG_AT(in_handshake ? LEVEL_WARN : LEVEL_DEBUG, connection->server->active->log,
                in_handshake ? "A TLS handshake failed." : "A connection failed.",
                LOG_STRING("peer", connection->peer.address.host), LOG_STRING("error", err->message),
                {0});
@@ -113,9 +114,8 @@ static void on_handshake(void *context)
     }
 }
 
-static void on_first_bytes(void *context, struct slice bytes)
+static void detect_version(struct server_connection *connection, struct slice bytes)
 {
-    struct server_connection *connection = context;
     struct buffer first = connection->first;
     enum http_version version;
 
@@ -125,7 +125,7 @@ static void on_first_bytes(void *context, struct slice bytes)
         bytes = buffer_slice(&first);
     }
     if (first.failure != STATUS_OK || bytes.data[0] == TLS_HANDSHAKE_RECORD) {
-        log_info(connection->server->active->log, "A peer speaks TLS, and this port does not.",
+        log_warn(connection->server->active->log, "A peer speaks TLS, and this port does not.",
                  LOG_STRING("peer", connection->peer.address.host));
         connection_close(connection);
     } else if (http_version_detect(bytes, &version)) {
@@ -135,6 +135,30 @@ static void on_first_bytes(void *context, struct slice bytes)
         return;
     }
     buffer_deinit(&first);
+}
+
+/* TLS starts only now, so a probe that merely connects is no failed handshake. A peer in clear text
+ * gets a session, which is not admitted: only the answer to a request can tell a gRPC client why.
+ */
+static void on_first_bytes(void *context, struct slice bytes)
+{
+    struct server_connection *connection = context;
+    const struct server_binding *binding = connection->server->active;
+    bool awaits_tls =
+        binding->tls != NULL && !connection->peer.secure && connection->first.len == 0;
+
+    if (awaits_tls && bytes.data[0] == TLS_HANDSHAKE_RECORD) {
+        connection->peer.secure = true;
+        socket_stream_accept_tls(connection->http.stream, binding->tls, ALPN_ANY_HTTP, bytes);
+        return;
+    }
+    if (awaits_tls) {
+        connection->lacks_tls = true;
+        metric_add(tls_context_failures(binding->tls).of[TLS_FAILED_CLEAR_TEXT], 1);
+        log_warn(binding->log, "A peer speaks in clear text, and this port expects TLS.",
+                 LOG_STRING("peer", connection->peer.address.host));
+    }
+    detect_version(connection, bytes);
 }
 
 static void on_early_end(void *context)
@@ -165,8 +189,7 @@ void server_connection_open(struct server *server, int fd, const struct socket_a
                                              .opened = now,
                                              .age_jitter = random_fraction(),
                                              .idle_since = now,
-                                             .head_since = now,
-                                             .peer.secure = server->active->tls != NULL};
+                                             .head_since = now};
     http_connection_init(&connection->http, server->loop, on_flushed, on_closed);
     timer_init(&connection->timer, server->loop, connection_on_timer, connection);
     buffer_init(&connection->first, SIZE_MAX, NULL);
@@ -179,9 +202,6 @@ void server_connection_open(struct server *server, int fd, const struct socket_a
     if (connection->http.stream == NULL) {
         connection_close(connection);
         return;
-    }
-    if (connection->peer.secure) {
-        socket_stream_start_tls(connection->http.stream, server->active->tls, ALPN_ANY_HTTP, NULL);
     }
     connection_arm_timer(connection);
 }

@@ -35,6 +35,8 @@ struct server_connection {
     double age_jitter; /* From 0 to 1. */
     int ping_strikes;
     bool has_served;
+    bool
+        lacks_tls; /* It came in clear text to a TLS port, and has no more time than a handshake. */
     /* The start and the bytes of the uploads since the connection was last idle, or last completed
      * a request. */
     int64_t uploading_since;

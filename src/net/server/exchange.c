@@ -1,6 +1,7 @@
 /* Passes each request of a connection from its HTTP session to the server's active binding. */
 #include <stdlib.h>
 
+#include "http/grpc.h"
 #include "net/server/connection.h"
 #include "telemetry/clock.h"
 
@@ -36,6 +37,24 @@ static void restart_upload_clock(struct server_connection *connection)
     connection->uploaded = 0;
 }
 
+/* The sender is to keep its data, which the customary 400 would have it drop. */
+static void refuse_clear_text(struct http_stream *stream, const struct http_head *head)
+{
+    const struct slice why = SLICE("this port expects TLS, and got clear text");
+    const struct http_header grpc[] = {HTTP_HEADER("content-type", SLICE("application/grpc")),
+                                       HTTP_HEADER("grpc-status", SLICE("14")), /* UNAVAILABLE */
+                                       HTTP_HEADER("grpc-message", why)};
+    const struct http_header text = HTTP_HEADER("content-type", SLICE("text/plain"));
+    struct http_message answer = {.head = {.status = 503, .headers = {.at = &text, .len = 1}},
+                                  .body = why};
+
+    if (grpc_is_content_type(http_header_value(head->headers, "content-type"))) {
+        answer = (struct http_message){
+            .head = {.status = 200, .headers = {.at = grpc, .len = ARRAY_LEN(grpc)}}};
+    }
+    http_stream_respond(stream, &answer);
+}
+
 void *exchange_on_request(void *context, struct http_stream *stream, const struct http_head *head)
 {
     struct server_connection *connection = context;
@@ -48,7 +67,11 @@ void *exchange_on_request(void *context, struct http_stream *stream, const struc
     if (exchange == NULL || !connection_is_admitted(connection)) {
         free(exchange);
         http_session_drain(connection->http.session);
-        http_stream_respond(stream, &(struct http_message){.head.status = 503});
+        if (connection->lacks_tls) {
+            refuse_clear_text(stream, head);
+        } else {
+            http_stream_respond(stream, &(struct http_message){.head.status = 503});
+        }
         return NULL;
     }
     *exchange = (struct server_exchange){.connection = connection,

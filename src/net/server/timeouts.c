@@ -82,7 +82,8 @@ static int64_t close_deadline(const struct server_connection *connection)
     const struct server_limits *limits = connection_limits(connection);
     const struct http_connection *http = &connection->http;
     int64_t head_timeout = limits->head_timeout != 0 ? limits->head_timeout : HEAD_TIMEOUT;
-    int64_t due = period_end(connection->head_since, head_timeout);
+    int64_t due = period_end(connection->lacks_tls ? connection->opened : connection->head_since,
+                             head_timeout);
 
     due = earlier(due,
                   period_end(http->stalled_since,

@@ -7,15 +7,29 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
-#include "net/tls/pem.h"
+#include "base/list.h"
+#include "net/tls/expiry.h"
 #include "net/tls/policy.h"
 #include "telemetry/clock.h"
+#include "telemetry/metrics.h"
 
 #define MAX_OPTIONS_SIZE (16 * MIB)
 #define RELOAD_RETRY_INTERVAL (1 * SECOND)
 
+static const struct metric_family handshake_failures = {
+    .name = "profrelay_tls_handshake_failures_total",
+    .help = "TLS handshakes that failed.",
+    .type = METRIC_COUNTER,
+    .labels = {"component", "side", "reason"}};
+
+/* Oldest first, so that after a reload the newer certificate's gauge is set last. */
+static struct list contexts = {.prev = &contexts, .next = &contexts};
+
 struct tls_context {
+    struct list link;
     SSL_CTX *ssl;
+    struct tls_expiry expiry;
+    struct tls_failure_counters failures;
     struct arena arena; /* Holds the strings of `options` and `log`. */
     struct tls_options options;
     struct log_source log;
@@ -35,7 +49,8 @@ const char *tls_take_reason(void)
     return reason != NULL ? reason : "OpenSSL gives no reason";
 }
 
-static enum status set_trust(SSL_CTX *ssl, const struct tls_options *options, struct error *err)
+static enum status set_trust(SSL_CTX *ssl, const struct tls_options *options,
+                             struct validity *validity, struct error *err)
 {
     bool has_own = tls_source_is_set(&options->authorities);
 
@@ -50,10 +65,12 @@ static enum status set_trust(SSL_CTX *ssl, const struct tls_options *options, st
         return error_set(err, STATUS_SYSTEM, "cannot load the system's TLS authorities: %s",
                          tls_take_reason());
     }
-    return has_own ? tls_pem_trust(ssl, options->side, &options->authorities, err) : STATUS_OK;
+    return has_own ? tls_pem_trust(ssl, options->side, &options->authorities, validity, err)
+                   : STATUS_OK;
 }
 
-static enum status configure(SSL_CTX *ssl, const struct tls_options *options, struct error *err)
+static enum status configure(SSL_CTX *ssl, const struct tls_options *options,
+                             struct tls_expiry *expiry, struct error *err)
 {
     if (ssl == NULL || !tls_policy_apply(ssl, options)) {
         return error_set(err, STATUS_INVALID, "cannot set up TLS: %s", tls_take_reason());
@@ -61,10 +78,12 @@ static enum status configure(SSL_CTX *ssl, const struct tls_options *options, st
     /* tls_session_encrypt() may repeat a write from another address. */
     SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     if ((options->side == TLS_SERVER || tls_source_is_set(&options->certificate)) &&
-        tls_pem_use_identity(ssl, &options->certificate, &options->key, err) != STATUS_OK) {
+        (tls_pem_use_identity(ssl, &options->certificate, &options->key, &expiry->identity, err) !=
+             STATUS_OK ||
+         tls_expiry_check(ssl, &options->certificate, err) != STATUS_OK)) {
         return err->status;
     }
-    return set_trust(ssl, options, err);
+    return set_trust(ssl, options, &expiry->authorities, err);
 }
 
 /* Changes when the file is rewritten or replaced, through a symbolic link too. */
@@ -91,16 +110,18 @@ static enum status load(struct tls_context *context, struct error *err)
     const struct tls_options *options = &context->options;
     SSL_CTX *ssl =
         SSL_CTX_new(options->side == TLS_SERVER ? TLS_server_method() : TLS_client_method());
+    struct tls_expiry expiry = {0};
 
     context->identity_stamp = stamp_identity(options);
     context->authorities_stamp = stamp_file(0, options->authorities.file);
 
-    if (configure(ssl, options, err) != STATUS_OK) {
+    if (configure(ssl, options, &expiry, err) != STATUS_OK) {
         SSL_CTX_free(ssl);
         return err->status;
     }
     SSL_CTX_free(context->ssl);
     context->ssl = ssl;
+    context->expiry = expiry;
     context->generation = ++generations;
     return STATUS_OK;
 }
@@ -140,6 +161,20 @@ static void own_names(struct arena *arena, struct tls_names *names)
     names->at = copies;
 }
 
+static void declare_failures(struct tls_context *context)
+{
+    static const char *const reasons[] = {
+        [TLS_FAILED_CLEAR_TEXT] = "clear_text", [TLS_FAILED_CERTIFICATE] = "certificate",
+        [TLS_FAILED_REFUSED] = "refused",       [TLS_FAILED_PROTOCOL] = "protocol",
+        [TLS_FAILED_INCOMPLETE] = "incomplete",
+    };
+
+    for (size_t i = 0; i < TLS_FAILURE_COUNT; i++) {
+        context->failures.of[i] = METRIC(&handshake_failures, context->log.id,
+                                         tls_side_name(context->options.side), reasons[i]);
+    }
+}
+
 enum status tls_context_new(const struct tls_options *options, const struct log_source *log,
                             struct tls_context **context, struct error *err)
 {
@@ -150,6 +185,7 @@ enum status tls_context_new(const struct tls_options *options, const struct log_
     }
     struct arena *arena = &created->arena;
 
+    list_append(&contexts, &created->link);
     arena_init(arena, MAX_OPTIONS_SIZE, NULL);
     created->options = *options;
     own_source(arena, &created->options.certificate);
@@ -166,6 +202,8 @@ enum status tls_context_new(const struct tls_options *options, const struct log_
         tls_context_free(created);
         return err->status;
     }
+    declare_failures(created);
+    tls_expiry_warn(&created->expiry, &created->options, &created->log);
     *context = created;
     return STATUS_OK;
 }
@@ -173,6 +211,7 @@ enum status tls_context_new(const struct tls_options *options, const struct log_
 void tls_context_free(struct tls_context *context)
 {
     if (context != NULL) {
+        list_remove(&context->link);
         SSL_CTX_free(context->ssl);
         arena_deinit(&context->arena);
         free(context);
@@ -200,7 +239,25 @@ uint64_t tls_context_refresh(struct tls_context *context)
         (context->next_retry != 0 && clock_steady() >= context->next_retry)) {
         reload(context);
     }
+    tls_expiry_warn(&context->expiry, &context->options, &context->log);
     return context->generation;
+}
+
+struct tls_failure_counters tls_context_failures(const struct tls_context *context)
+{
+    return context->failures;
+}
+
+/* A client that keeps its connection has no other occasion to find a renewed certificate. */
+void tls_contexts_refresh_metrics(void)
+{
+    tls_expiry_clear_metrics();
+    LIST_FOR_EACH (member, &contexts) {
+        struct tls_context *context = CONTAINER_OF(member, struct tls_context, link);
+
+        tls_context_refresh(context);
+        tls_expiry_set_metrics(&context->expiry, &context->options, &context->log);
+    }
 }
 
 static bool allows_version(SSL_CTX *rules, int version)

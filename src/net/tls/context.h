@@ -45,16 +45,42 @@ struct tls_options {
     bool reload_authorities; /* Check the file of `authorities` every time. */
 };
 
+/* Why a handshake failed. */
+enum tls_failure {
+    TLS_FAILED_CLEAR_TEXT,  /* The peer does not speak TLS. */
+    TLS_FAILED_CERTIFICATE, /* We refuse the peer's certificate, or it has none. */
+    TLS_FAILED_REFUSED,     /* The peer sent an alert, as it does if it refuses ours. */
+    TLS_FAILED_PROTOCOL,    /* There is no version, cipher or protocol in common. */
+    TLS_FAILED_INCOMPLETE,  /* The connection ended, or time ran out. */
+    TLS_FAILURE_COUNT
+};
+
+/* Counters live for ever, so a copy may outlive its context. */
+struct tls_failure_counters {
+    struct metric *of[TLS_FAILURE_COUNT];
+};
+
+static inline const char *tls_side_name(enum tls_side side)
+{
+    return side == TLS_SERVER ? "server" : "client";
+}
+
 struct tls_context;
 struct ssl_st;
 
-/* Reads the files and copies the options. `log` may be NULL, and is copied too. */
+/* Reads the files and copies the options. `log` may be NULL, and is copied too. A certificate of
+ * our own that has expired is an error, and one near its end a warning. */
 MUST_CHECK enum status tls_context_new(const struct tls_options *options,
                                        const struct log_source *log, struct tls_context **context,
                                        struct error *err);
 
 /* Streams that were started with it carry on. Accepts NULL. */
 void tls_context_free(struct tls_context *context);
+
+struct tls_failure_counters tls_context_failures(const struct tls_context *context);
+
+/* Sets the gauges of all certificates in use, for a reader of the metrics. */
+void tls_contexts_refresh_metrics(void);
 
 /* The functions below are for the other files of net/tls/. */
 

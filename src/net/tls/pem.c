@@ -1,6 +1,21 @@
 #include "net/tls/pem.h"
 
+#include <time.h>
+
 #include <openssl/err.h>
+
+static int64_t seconds_of(const ASN1_TIME *time)
+{
+    struct tm date;
+
+    return ASN1_TIME_to_tm(time, &date) == 1 ? timegm(&date) : 0;
+}
+
+struct validity certificate_validity(const X509 *certificate)
+{
+    return (struct validity){.not_before = seconds_of(X509_get0_notBefore(certificate)),
+                             .not_after = seconds_of(X509_get0_notAfter(certificate))};
+}
 
 static bool is_file(const struct tls_source *source)
 {
@@ -10,6 +25,11 @@ static bool is_file(const struct tls_source *source)
 bool tls_source_is_set(const struct tls_source *source)
 {
     return is_file(source) || (source->text != NULL && source->text[0] != '\0');
+}
+
+const char *tls_source_name(const struct tls_source *source)
+{
+    return is_file(source) ? source->file : "its PEM text";
 }
 
 static BIO *open_source(const struct tls_source *source)
@@ -23,7 +43,7 @@ static enum status refuse(const struct tls_source *source, const char *what, con
 {
     ERR_clear_error();
     return error_set(err, STATUS_INVALID, "cannot load the TLS %s from %s: %s", what,
-                     is_file(source) ? source->file : "its PEM text", reason);
+                     tls_source_name(source), reason);
 }
 
 /* Without a passphrase callback, OpenSSL would ask at the terminal. */
@@ -36,10 +56,12 @@ static int no_passphrase(char *passphrase, int size, int writing, void *context)
     return -1;
 }
 
-typedef bool certificate_use(SSL_CTX *ssl, X509 *certificate, size_t position);
+typedef bool certificate_use(SSL_CTX *ssl, X509 *certificate, size_t position,
+                             struct validity *validity);
 
 static enum status read_certificates(SSL_CTX *ssl, const struct tls_source *source,
-                                     const char *what, certificate_use *use, struct error *err)
+                                     const char *what, certificate_use *use,
+                                     struct validity *validity, struct error *err)
 {
     BIO *bio = open_source(source);
     size_t count = 0;
@@ -47,7 +69,7 @@ static enum status read_certificates(SSL_CTX *ssl, const struct tls_source *sour
     for (bool more = bio != NULL; more; count += more) {
         X509 *certificate = PEM_read_bio_X509(bio, NULL, no_passphrase, NULL);
 
-        more = certificate != NULL && use(ssl, certificate, count);
+        more = certificate != NULL && use(ssl, certificate, count, validity);
         X509_free(certificate);
     }
     BIO_free(bio);
@@ -62,8 +84,12 @@ static enum status read_certificates(SSL_CTX *ssl, const struct tls_source *sour
     return count > 0 ? STATUS_OK : refuse(source, what, "it holds no PEM certificate", err);
 }
 
-static bool add_to_chain(SSL_CTX *ssl, X509 *certificate, size_t position)
+static bool add_to_chain(SSL_CTX *ssl, X509 *certificate, size_t position,
+                         struct validity *validity)
 {
+    struct validity own = certificate_validity(certificate);
+
+    *validity = position == 0 || own.not_after < validity->not_after ? own : *validity;
     return position == 0 ? SSL_CTX_use_certificate(ssl, certificate) == 1
                          : SSL_CTX_add1_chain_cert(ssl, certificate) == 1;
 }
@@ -89,28 +115,34 @@ static enum status use_key(SSL_CTX *ssl, const struct tls_source *source, struct
 }
 
 enum status tls_pem_use_identity(SSL_CTX *ssl, const struct tls_source *certificate,
-                                 const struct tls_source *key, struct error *err)
+                                 const struct tls_source *key, struct validity *validity,
+                                 struct error *err)
 {
-    if (read_certificates(ssl, certificate, "certificate", add_to_chain, err) != STATUS_OK) {
+    if (read_certificates(ssl, certificate, "certificate", add_to_chain, validity, err) !=
+        STATUS_OK) {
         return err->status;
     }
     return use_key(ssl, key, err);
 }
 
-static bool trust(SSL_CTX *ssl, X509 *certificate, size_t position)
+static bool trust(SSL_CTX *ssl, X509 *certificate, size_t position, struct validity *validity)
 {
-    (void)position;
+    struct validity own = certificate_validity(certificate);
+
+    *validity = position == 0 || own.not_after > validity->not_after ? own : *validity;
     return X509_STORE_add_cert(SSL_CTX_get_cert_store(ssl), certificate) == 1;
 }
 
-static bool trust_and_name(SSL_CTX *ssl, X509 *certificate, size_t position)
+static bool trust_and_name(SSL_CTX *ssl, X509 *certificate, size_t position,
+                           struct validity *validity)
 {
-    return trust(ssl, certificate, position) && SSL_CTX_add_client_CA(ssl, certificate) == 1;
+    return trust(ssl, certificate, position, validity) &&
+           SSL_CTX_add_client_CA(ssl, certificate) == 1;
 }
 
 enum status tls_pem_trust(SSL_CTX *ssl, enum tls_side side, const struct tls_source *authorities,
-                          struct error *err)
+                          struct validity *validity, struct error *err)
 {
     return read_certificates(ssl, authorities, "authorities",
-                             side == TLS_SERVER ? trust_and_name : trust, err);
+                             side == TLS_SERVER ? trust_and_name : trust, validity, err);
 }

@@ -7,12 +7,18 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "telemetry/metrics.h"
+
 struct tls_session {
     SSL *ssl;
     struct slice input; /* During tls_session_decrypt(). */
     struct evbuffer *wire;
     uint64_t admitted_by; /* The latest result of tls_context_refresh() that it has passed. */
+    struct tls_failure_counters failures;
     bool established;
+    /* It has had data, or its failure is counted. In TLS 1.3, a client learns that its certificate
+     * is refused only after its own part of the handshake. */
+    bool settled;
     bool awaits_input; /* Before it can encrypt again. */
 };
 
@@ -89,8 +95,29 @@ static bool expect_host(SSL *ssl, const char *host)
            SSL_set1_host(ssl, name) == 1 && SSL_set_tlsext_host_name(ssl, name) == 1;
 }
 
+static void count_failure(struct tls_session *session, enum tls_failure failure)
+{
+    if (!session->settled && (!session->established || failure == TLS_FAILED_REFUSED)) {
+        metric_add(session->failures.of[failure], 1);
+    }
+    session->settled = true;
+}
+
+static enum tls_failure failure_of(int code)
+{
+    switch (code) {
+    case SSL_R_WRONG_VERSION_NUMBER:
+        return TLS_FAILED_CLEAR_TEXT;
+    case SSL_R_CERTIFICATE_VERIFY_FAILED:
+    case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
+        return TLS_FAILED_CERTIFICATE;
+    default:
+        return code >= SSL_AD_REASON_OFFSET ? TLS_FAILED_REFUSED : TLS_FAILED_PROTOCOL;
+    }
+}
+
 /* Classifies an OpenSSL call that did not succeed. Wanting more input is no failure. */
-static enum status check_result(const struct tls_session *session, int result, struct error *err)
+static enum status check_result(struct tls_session *session, int result, struct error *err)
 {
     int kind = SSL_get_error(session->ssl, result);
 
@@ -102,12 +129,12 @@ static enum status check_result(const struct tls_session *session, int result, s
     int code = ERR_GET_LIB(last) == ERR_LIB_SSL ? ERR_GET_REASON(last) : 0;
     const char *reason = tls_take_reason();
 
+    count_failure(session, failure_of(code));
     if (code == SSL_R_CERTIFICATE_VERIFY_FAILED) {
         return error_set(err, STATUS_UNAUTHENTICATED, "TLS: the peer's certificate is refused: %s",
                          X509_verify_cert_error_string(SSL_get_verify_result(session->ssl)));
     }
-    if (!session->established &&
-        (code == SSL_R_WRONG_VERSION_NUMBER || code == SSL_R_HTTP_REQUEST)) {
+    if (!session->established && code == SSL_R_WRONG_VERSION_NUMBER) {
         return error_set(err, STATUS_MALFORMED, "TLS: the peer speaks in clear text");
     }
     return error_set(err, STATUS_UNAVAILABLE, "TLS: %s", reason);
@@ -147,6 +174,7 @@ enum status tls_session_new(struct tls_context *context, enum alpn offered, cons
     }
     ERR_clear_error();
     created->wire = wire;
+    created->failures = tls_context_failures(context);
     created->admitted_by = tls_context_refresh(context);
     created->ssl = tls_context_open(context, offered);
 
@@ -162,6 +190,7 @@ enum status tls_session_new(struct tls_context *context, enum alpn offered, cons
 void tls_session_free(struct tls_session *session)
 {
     if (session != NULL) {
+        count_failure(session, TLS_FAILED_INCOMPLETE);
         SSL_free(session->ssl);
         free(session);
     }
@@ -184,6 +213,7 @@ enum status tls_session_decrypt(struct tls_session *session, struct slice input,
         while (SSL_read_ex(session->ssl, plain + *len, room - *len, &step) == 1) {
             *len += step;
         }
+        session->settled |= *len > 0;
         status = check_result(session, 0, err);
     }
     session->input = (struct slice){0};

@@ -15,6 +15,7 @@ enum tag {
     TAG_STANDALONE_SIZE,
     TAG_PROFILES,
     TAG_TENANT,
+    TAG_ARRIVAL,
     TAG_COUNT,
 };
 
@@ -55,6 +56,7 @@ void record_write_metadata(const struct record *record, struct buffer *out)
     write_number(out, TAG_PARTITION, record->partition);
     write_number(out, TAG_STANDALONE_SIZE, record->standalone_size);
     write_number(out, TAG_PROFILES, record->profiles);
+    write_number(out, TAG_ARRIVAL, record->arrival);
     if (record->tenant.len > 0) {
         write_field(out, TAG_TENANT, record->tenant);
     }
@@ -123,6 +125,7 @@ enum status record_read_metadata(struct slice metadata, struct record *record, s
         .standalone_size = numbers[TAG_STANDALONE_SIZE] != 0 ? numbers[TAG_STANDALONE_SIZE]
                                                              : numbers[TAG_PLAIN_SIZE],
         .partition = numbers[TAG_PARTITION],
+        .arrival = numbers[TAG_ARRIVAL],
         .tenant = tenant,
         .trace = trace,
     };

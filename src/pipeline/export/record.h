@@ -21,6 +21,7 @@ struct record {
      */
     uint64_t standalone_size;
     uint64_t partition;  /* Records merge only where this is equal. */
+    uint64_t arrival;    /* By clock_wall(); 0 in records that are older than this field. */
     struct slice tenant; /* See tenant_headers.h. */
     struct trace trace;  /* The span under which it was queued. */
     struct blob *body;

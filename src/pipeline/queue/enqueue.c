@@ -150,6 +150,7 @@ void sending_queue_enqueue(struct submission *submission)
 
     submission->span = span_start(&submission->request->trace);
     submission->record.trace = submission->span.trace;
+    submission->record.arrival = submission->request->arrival;
     submission->record.partition = submission->partition;
     if (tenant_headers_select(&submission->request->metadata, submission->node->info.tenant.names,
                               &submission->tenant, &submission->result.error) != STATUS_OK) {

@@ -44,6 +44,7 @@ struct queue_call *entry_new(struct sending_queue *queue, const struct record *r
     *entry = (struct queue_entry){.tenant = tenant, .record = *record, .stored.body_len = body_len};
     entry->record.tenant = tenant->headers;
     tenant->entries++;
+    list_append(&queue->entries, &entry->link);
     list_init(&entry->calls);
     list_init(&entry->started_link);
     list_append(&entry->calls, &call->entry_link);
@@ -185,6 +186,7 @@ void call_put_back(struct sending_queue *queue, struct queue_call *call)
 
 static void finish_entry(struct sending_queue *queue, struct queue_entry *entry)
 {
+    list_remove(&entry->link);
     list_remove(&entry->started_link);
     queue_resize(queue, entry, -1);
     if (entry->waiter != NULL) {
@@ -248,6 +250,7 @@ void call_forget(struct sending_queue *queue, struct queue_call *call)
     call_free(queue, call);
     for (struct queue_entry *entry; (entry = next) != NULL && list_empty(&entry->calls);) {
         next = entry->next_merged;
+        list_remove(&entry->link);
         list_remove(&entry->started_link);
         queue_resize(queue, entry, -1);
         entry_free(queue, entry);

@@ -15,6 +15,7 @@
 #include "pipeline/queue/tenant.h"
 
 struct queue_entry {
+    struct list link; /* In the queue's `entries`. */
     struct tenant *tenant;
     struct record record;        /* In a disk queue it has no body. */
     struct stored_record stored; /* Of a queue in memory, only its `body_len` is set. */

@@ -1,4 +1,5 @@
-/* Tracks whether a queue's calls succeed, and warns when they have failed for long or recover. */
+/* Tracks whether a queue's calls succeed, and warns while they fail for long and when they recover.
+ */
 #ifndef PIPELINE_QUEUE_HEALTH_H
 #define PIPELINE_QUEUE_HEALTH_H
 

@@ -31,6 +31,7 @@ struct sending_queue {
     struct timer dispatch_timer, retry_dispatch_timer, release_timer;
 
     struct queue_metrics metrics;
+    struct list entries; /* The unfinished ones, oldest first. */
     struct queue_usage usage;
     uint64_t shown_size; /* This queue's part of the gauge. */
     struct account account;

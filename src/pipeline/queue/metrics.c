@@ -1,5 +1,8 @@
 #include "pipeline/queue/metrics.h"
 
+#include "pipeline/queue/internal.h"
+#include "telemetry/clock.h"
+
 #define COUNTER(metric, text, ...)                                            \
     {                                                                         \
         .name = (metric), .help = (text), .type = METRIC_COUNTER, .labels = { \
@@ -51,12 +54,16 @@ static const struct metric_family failed_samples =
 static const struct metric_family enqueue_failed_samples =
     COUNTER("otelcol_exporter_enqueue_failed_profile_samples",
             "Samples that the sending queue did not take.", NULL);
-static const struct metric_family queue_size =
+static const struct metric_family size =
     GAUGE("otelcol_exporter_queue_size", "Current size of the queue, in its sizer's unit.");
-static const struct metric_family queue_capacity =
+static const struct metric_family capacity =
     GAUGE("otelcol_exporter_queue_capacity", "Capacity of the queue, in its sizer's unit.");
 static const struct metric_family in_flight =
     GAUGE("otelcol_exporter_in_flight_requests", "Requests being sent or waiting for a retry.");
+static const struct metric_family oldest_age = GAUGE(
+    "profrelay_exporter_oldest_queued_age_seconds", "How long the oldest request has been queued.");
+static const struct metric_family paused =
+    GAUGE("profrelay_exporter_paused", "1 while requests wait for the end of a pause, else 0.");
 
 static struct metric *series(const struct queue_metrics *metrics,
                              const struct metric_family *family)
@@ -80,6 +87,26 @@ static struct metric *backend_series(const struct queue_metrics *metrics,
                   label(info->server_port), label(info->url_path));
 }
 
+static struct metric *dropped_series(const struct queue_metrics *metrics, enum drop_reason reason)
+{
+    return METRIC(&dropped, metrics->exporter->id, signals[metrics->signal].name,
+                  drop_reason_name(reason));
+}
+
+static void declare_counters(struct queue_metrics *metrics)
+{
+    static const struct metric_family *const families[] = {&damaged, &partial_successes,
+                                                           &rejected_total, &retries, &halvings};
+
+    for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+        series(metrics, families[i]);
+    }
+    for (enum drop_reason reason = 0; reason < DROP_REASON_COUNT; reason++) {
+        dropped_series(metrics, reason);
+    }
+    queue_metrics_enqueue_failed(metrics, 0);
+}
+
 void queue_metrics_bind(struct queue_metrics *metrics, const struct component *exporter,
                         enum signal signal, const struct exporter_info *info)
 {
@@ -89,11 +116,12 @@ void queue_metrics_bind(struct queue_metrics *metrics, const struct component *e
     metrics->recovered = series(metrics, &recovered);
     metrics->sent = series(metrics, &sent);
     metrics->queued = series(metrics, &queued);
-    metrics->size = series(metrics, &queue_size);
-    metrics->capacity = series(metrics, &queue_capacity);
+    metrics->size = series(metrics, &size);
+    metrics->capacity = series(metrics, &capacity);
     metrics->in_flight = series(metrics, &in_flight);
     metrics->sent_samples = backend_series(metrics, &exporter_sent_samples, info);
     metrics->failed_samples = backend_series(metrics, &failed_samples, info);
+    declare_counters(metrics);
 }
 
 static void enter(struct queue_metrics *metrics, struct metric *counter, uint64_t items)
@@ -131,11 +159,9 @@ void queue_metrics_sent(struct queue_metrics *metrics, uint64_t items)
 
 void queue_metrics_dropped(struct queue_metrics *metrics, uint64_t items, enum drop_reason reason)
 {
-    struct metric *counter = METRIC(&dropped, metrics->exporter->id, signals[metrics->signal].name,
-                                    drop_reason_name(reason));
-
     metrics->dropped_items += items;
-    leave(metrics, counter, reason != DROP_DECLINED ? metrics->failed_samples : NULL, items);
+    leave(metrics, dropped_series(metrics, reason),
+          reason != DROP_DECLINED ? metrics->failed_samples : NULL, items);
 }
 
 void queue_metrics_enqueue_failed(struct queue_metrics *metrics, uint64_t items)
@@ -164,6 +190,49 @@ void queue_metrics_retried(struct queue_metrics *metrics)
 void queue_metrics_halved(struct queue_metrics *metrics)
 {
     metric_add(series(metrics, &halvings), 1);
+}
+
+static int64_t oldest_age_of(const struct sending_queue *queue)
+{
+    if (list_empty(&queue->entries)) {
+        return 0;
+    }
+    const struct queue_entry *oldest = CONTAINER_OF(queue->entries.next, struct queue_entry, link);
+
+    return (int64_t)(clock_wall() / SECOND) - (int64_t)(oldest->record.arrival / SECOND);
+}
+
+static int64_t is_paused(const struct sending_queue *queue)
+{
+    LIST_FOR_EACH (member, &queue->turns) {
+        if (TENANT_OF(member)->pause.active && TENANT_OF(member)->entries > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A queue shares its gauges with those of its exporter's other storages, and the highest counts. */
+static void refresh_gauge(const struct list *queues, const struct metric_family *family,
+                          int64_t (*measure)(const struct sending_queue *queue))
+{
+    metric_family_clear(family);
+    LIST_FOR_EACH (member, queues) {
+        const struct sending_queue *queue = CONTAINER_OF(member, struct sending_queue, link);
+
+        if (queue->node != NULL) {
+            struct metric *gauge = METRIC(family, queue->exporter_id, signals[queue->signal].name);
+            int64_t value = measure(queue);
+
+            metric_set(gauge, MAX(metric_value(gauge), value));
+        }
+    }
+}
+
+void queue_metrics_refresh(const struct runtime *runtime)
+{
+    refresh_gauge(&runtime->queues, &oldest_age, oldest_age_of);
+    refresh_gauge(&runtime->queues, &paused, is_paused);
 }
 
 const char *drop_reason_name(enum drop_reason reason)

@@ -17,6 +17,7 @@ enum drop_reason {
     DROP_SENDER_LEFT, /* The sender that waited for the result has gone, unanswered. */
     DROP_DAMAGED,     /* It could not be read back from the disk. */
     DROP_SHUTDOWN,    /* The deadline passed. */
+    DROP_REASON_COUNT
 };
 
 struct queue_metrics {
@@ -45,6 +46,9 @@ void queue_metrics_damaged(struct queue_metrics *metrics, uint64_t records);
 void queue_metrics_partial_success(struct queue_metrics *metrics, int64_t rejected);
 void queue_metrics_retried(struct queue_metrics *metrics);
 void queue_metrics_halved(struct queue_metrics *metrics);
+
+/* Sets the gauges that are worked out only for a reader: each queue's age and pause. */
+void queue_metrics_refresh(const struct runtime *runtime);
 
 const char *drop_reason_name(enum drop_reason reason);
 

@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "pipeline/queue/internal.h"
+#include "telemetry/clock.h"
 
 /* One range of a started record that is still to be sent, as six numbers. */
 struct progress_row {
@@ -127,6 +128,7 @@ static enum status on_found(void *context, struct disk_position position, struct
     if (record_read_metadata(metadata, &record, err) != STATUS_OK) {
         return err->status;
     }
+    record.arrival = record.arrival != 0 ? record.arrival : clock_wall();
     struct queue_call *call = entry_new(recovery->queue, &record, body_len);
     if (call == NULL) {
         return error_memory(err, STATUS_NO_MEMORY);

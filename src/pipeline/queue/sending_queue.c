@@ -66,6 +66,7 @@ static struct sending_queue *queue_new(const struct exporter_node *node, const c
     queue->runtime = runtime;
     queue->signal = node->signal;
     queue->references = 1;
+    list_init(&queue->entries);
     list_init(&queue->started);
     list_init(&queue->recovered);
     list_init(&queue->blocked);

@@ -168,6 +168,7 @@ enum status engine_new(const struct component *component, struct container_names
 void engine_start(struct engine *engine)
 {
     engine->started = true;
+    METRIC_DECLARE(&failures, engine->component->id);
     metric_set(gauge_of(engine), (int64_t)names_count(engine->names));
     refresh(engine);
 }

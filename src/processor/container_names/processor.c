@@ -76,6 +76,8 @@ static void start(struct component *self)
     if (self->previous != NULL) {
         stop(self->previous);
     }
+    METRIC_DECLARE(&lookups, self->id, "hit");
+    METRIC_DECLARE(&lookups, self->id, "miss");
     engine_start(((struct state *)self->state)->engine);
 }
 

@@ -2,11 +2,13 @@
  * one request is under way at a time and a crash repeats at most that one. */
 #include <stdlib.h>
 
+#include "os/file.h"
 #include "os/timer.h"
 #include "pipeline/job.h"
 #include "receiver/files/file_time.h"
 #include "receiver/files/path_attributes.h"
 #include "receiver/files/scan.h"
+#include "receiver/files/state_directory.h"
 #include "telemetry/clock.h"
 
 struct watcher {
@@ -167,10 +169,36 @@ static enum status acquire_checkpoint(struct component *self, struct checkpoint 
     return STATUS_OK;
 }
 
+/* A folder that cannot be listed stops no start, since a profiler may yet make it. */
+static enum status check_folders(const struct component *self, struct error *err)
+{
+    const struct files_settings *settings = self->settings;
+    const char *state = settings->state_directory;
+    struct listing listing;
+    struct arena arena;
+
+    arena_init(&arena, SIZE_MAX, NULL);
+    listing_make(&listing, &settings->policy, &arena);
+    if (listing.problem.status != STATUS_OK) {
+        log_warn(&self->log, "Cannot see all files.", LOG_STRING("error", listing.problem.message));
+    }
+    arena_deinit(&arena);
+    if (settings->policy.after == CLEANUP_MOVE &&
+        folder_check_writable(settings->policy.move_to, true, err) != STATUS_OK) {
+        log_warn(&self->log, "Cannot move files.", LOG_STRING("error", err->message));
+    }
+    return state[0] != '\0' && strcmp(state, STATE_DIRECTORY_NONE) != 0
+               ? folder_check_writable(state, true, err)
+               : STATUS_OK;
+}
+
 static enum status create(struct component *self, struct error *err)
 {
     struct checkpoint *checkpoint = NULL;
 
+    if (self->runtime->is_dry_run) {
+        return check_folders(self, err);
+    }
     if (acquire_checkpoint(self, &checkpoint, err) != STATUS_OK) {
         return err->status;
     }
@@ -194,6 +222,7 @@ static void start(struct component *self)
     VECTOR_FOR_EACH (entry, settings->policy.include) {
         log_info(&self->log, "Watching for files.", LOG_STRING("include", *entry));
     }
+    job_declare_metrics(self, FILES_TRANSPORT);
     timer_start(&watcher->poll, 0);
 }
 

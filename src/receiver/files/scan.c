@@ -29,6 +29,8 @@ static const struct metric_family files_total = {.name = "profrelay_files_total"
 enum status scan_init(struct scan *scan, const struct component *receiver,
                       struct checkpoint *checkpoint, struct error *err)
 {
+    METRIC_DECLARE(&files_total, receiver->id, "sent");
+    METRIC_DECLARE(&files_total, receiver->id, "unreadable");
     const struct files_settings *settings = receiver->settings;
 
     *scan = (struct scan){.checkpoint = checkpoint, .log = receiver->log};
