@@ -35,6 +35,8 @@ struct options {
      .help = "Serves gRPC and HTTP on this one port, instead of localhost:4317 and 4318."},        \
     {FLAG("service", FLAG_TEXT, defaults.service), .argument = "NAME",                             \
      .help = "Gives this service name to profiles that have none."},                               \
+    {FLAG("aggregate", FLAG_TEXT, defaults.aggregate), .argument = "DURATION",                     \
+     .help = "Adds up each service's replicas over this window, such as 60s, before sending."},    \
     SYMBOLS_FLAG(defaults.symbols),                                                                \
     {FLAG("watch", FLAG_LIST, defaults.watch), .argument = "DIR",                                  \
      .help = "Also reads the profile files that appear in this directory. Repeatable."},           \
@@ -110,8 +112,9 @@ static struct settings *load(const struct invocation *invocation, struct setting
         return NULL;
     }
     if (options->configs.len > 0 && default_config_options_given(&options->defaults)) {
-        print_error_line("--to, --header, --listen, --service, --symbols, --watch, --type and "
-                         "--scrape shape the default configuration; with --config, use --set");
+        print_error_line(
+            "--to, --header, --listen, --service, --aggregate, --symbols, --watch, "
+            "--type and --scrape shape the default configuration; with --config, use --set");
         return NULL;
     }
     if (options->configs.len == 0 && default_config(&options->defaults, invocation->arena,

@@ -20,7 +20,7 @@ bool default_config_options_given(const struct default_config_options *options)
 {
     return options->to.len + options->headers.len + options->watch.len + options->scrape.len > 0 ||
            options->symbols.len > 0 || options->listen != NULL || options->service != NULL ||
-           options->type != NULL;
+           options->type != NULL || options->aggregate != NULL;
 }
 
 /* `path` has "::" between its levels. */
@@ -216,6 +216,21 @@ static void add_symbolize(struct draft *draft, struct arguments sources)
     set(draft, "service::pipelines::profiles::processors", parsed(draft, "[symbolize, enrich]"));
 }
 
+static enum status add_aggregate(struct draft *draft, const char *window, struct error *err)
+{
+    struct node processors = *node_at(&draft->root, "service.pipelines.profiles.processors");
+    int64_t duration;
+
+    if (!scalar_to_duration(window, &duration) || duration <= 0) {
+        return error_set(err, STATUS_INVALID, "--aggregate needs a duration such as 60s, not '%s'",
+                         window);
+    }
+    set(draft, "processors::aggregate::window", node_text(window));
+    node_add(draft->arena, &processors, NULL, node_text("aggregate"));
+    set(draft, "service::pipelines::profiles::processors", processors);
+    return STATUS_OK;
+}
+
 /* Listens on all interfaces and adds a health check if PROFRELAY_ALL_INTERFACES asks for it. That
  * is for containers, whose localhost nobody else can reach. */
 static enum status open_to_all(struct draft *draft, const struct default_config_options *options,
@@ -272,6 +287,9 @@ enum status default_config(const struct default_config_options *options, struct 
     set(&draft, "service::pipelines::profiles::exporters", draft.exporters);
     if (options->symbols.len > 0) {
         add_symbolize(&draft, options->symbols);
+    }
+    if (options->aggregate != NULL && add_aggregate(&draft, options->aggregate, err) != STATUS_OK) {
+        return err->status;
     }
     buffer_init(&text, SIZE_MAX, NULL);
     config_print_yaml(&draft.root, &text);

@@ -6,7 +6,7 @@
 
 struct default_config_options {
     struct arguments to, headers, watch, scrape, symbols;
-    const char *listen, *service, *type;
+    const char *listen, *service, *type, *aggregate;
 };
 
 bool default_config_options_given(const struct default_config_options *options);

@@ -1,6 +1,6 @@
 #include "component/memory_budget.h"
 
-enum { QUEUES_FRACTION = 4 };
+enum { QUEUES_FRACTION = 4, HOLDERS_FRACTION = 5 };
 
 void budget_init(struct memory_budget *budget, size_t limit)
 {
@@ -42,9 +42,20 @@ size_t budget_queue_share(struct memory_budget *budget)
     return share;
 }
 
+size_t budget_held_share(struct memory_budget *budget)
+{
+    pthread_mutex_lock(&budget->lock);
+    size_t share = budget->usage.limit / HOLDERS_FRACTION / budget->holder_count;
+
+    pthread_mutex_unlock(&budget->lock);
+    return share;
+}
+
 static size_t held(const struct memory_budget *budget)
 {
-    return budget->usage.used[ACCOUNT_BODY] + budget->usage.used[ACCOUNT_QUEUE];
+    const size_t *used = budget->usage.used;
+
+    return used[ACCOUNT_BODY] + used[ACCOUNT_QUEUE] + used[ACCOUNT_HELD];
 }
 
 static bool total_fits(const struct memory_budget *budget, size_t bytes)
@@ -103,8 +114,11 @@ static enum status check_work(const struct account *account, size_t bytes)
 /* With the lock held. */
 static enum status check_charge(const struct account *account, size_t bytes)
 {
-    static enum status (*const checks[])(const struct account *, size_t) = {
-        [ACCOUNT_BODY] = check_body, [ACCOUNT_QUEUE] = check_queue, [ACCOUNT_WORK] = check_work};
+    static enum status (*const checks[])(const struct account *,
+                                         size_t) = {[ACCOUNT_BODY] = check_body,
+                                                    [ACCOUNT_QUEUE] = check_queue,
+                                                    [ACCOUNT_WORK] = check_work,
+                                                    [ACCOUNT_HELD] = check_body};
 
     return bytes > account->budget->usage.limit ? STATUS_TOO_LARGE
                                                 : checks[account->kind](account, bytes);
@@ -154,6 +168,7 @@ void account_open(struct account *account, struct memory_budget *budget, enum ac
     pthread_mutex_lock(&budget->lock);
     list_append(&budget->accounts[kind], &account->link);
     budget->queue_count += kind == ACCOUNT_QUEUE;
+    budget->holder_count += kind == ACCOUNT_HELD;
     pthread_mutex_unlock(&budget->lock);
 }
 
@@ -165,6 +180,7 @@ void account_close(struct account *account)
     pthread_mutex_lock(&budget->lock);
     list_remove(&account->link);
     budget->queue_count -= account->kind == ACCOUNT_QUEUE;
+    budget->holder_count -= account->kind == ACCOUNT_HELD;
     pthread_mutex_unlock(&budget->lock);
 }
 

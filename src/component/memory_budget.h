@@ -1,8 +1,8 @@
 /* Keeps the process within its memory limit. Any thread may charge the one budget.
  *
- * Bodies and queues together may take half. Of that half, the queues share one half in equal
- * parts, so that a dead backend starves neither the other exporters nor the receivers. Whatever
- * is not taken is working memory. */
+ * Bodies, queues and held data together may take half. Of that half, the queues share one half in
+ * equal parts, so that a dead backend starves neither the other exporters nor the receivers.
+ * Whatever is not taken is working memory. */
 #ifndef COMPONENT_MEMORY_BUDGET_H
 #define COMPONENT_MEMORY_BUDGET_H
 
@@ -21,6 +21,8 @@ enum account_kind {
     /* A worker's run, opened and closed on that worker. When memory is short the oldest waits
      * for the younger ones, which are refused, so that one request always finishes. */
     ACCOUNT_WORK,
+    /* What one processor holds. It is refused as a body is, and keeps to its share by itself. */
+    ACCOUNT_HELD,
     ACCOUNT_KINDS,
 };
 
@@ -36,7 +38,7 @@ struct memory_budget {
     pthread_cond_t work_refunded;
     struct budget_usage usage;
     struct list accounts[ACCOUNT_KINDS]; /* The open ones, oldest first. */
-    size_t queue_count;
+    size_t queue_count, holder_count;
     bool oldest_waits;
 };
 
@@ -59,6 +61,9 @@ struct budget_usage budget_usage(struct memory_budget *budget);
 
 /* The bytes that each queue may take. At least one queue's account must be open. */
 size_t budget_queue_share(struct memory_budget *budget);
+
+/* The same for the accounts of the kind ACCOUNT_HELD. */
+size_t budget_held_share(struct memory_budget *budget);
 
 /* The account must not be moved while it is open. */
 void account_open(struct account *account, struct memory_budget *budget, enum account_kind kind);

@@ -86,19 +86,6 @@ static const struct config_key keys[] = {
     {0},
 };
 
-static bool names_credential(const char *header)
-{
-    static const char *const words[] = {"auth", "cookie", "credential", "jwt",       "key",
-                                        "pass", "secret", "session",    "signature", "token"};
-
-    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        if (strcasestr(header, words[i]) != NULL) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void check_settings(void *block, struct config_check *check)
 {
     struct settings *settings = block;
@@ -112,7 +99,7 @@ static void check_settings(void *block, struct config_check *check)
         if (rules[i].action != DELETE && rules[i].from_context[0] != '\0') {
             (void)VECTOR_APPEND(config_arena(check), &names, rules[i].from_context);
             settings->info.tenant.is_secret |=
-                names_credential(rules[i].from_context) || names_credential(rules[i].key);
+                header_is_credential(rules[i].from_context) || header_is_credential(rules[i].key);
         }
     }
     settings->info.tenant.names = (struct config_strings){.at = names.at, .len = names.len};

@@ -12,7 +12,7 @@ static const struct metric_family memory_used = {.name = "profrelay_memory_used_
 
 static void note_budget(struct memory_budget *budget)
 {
-    static const char *const uses[ACCOUNT_KINDS] = {"requests", "queues", "work"};
+    static const char *const uses[ACCOUNT_KINDS] = {"requests", "queues", "work", "held"};
     struct budget_usage usage = budget_usage(budget);
 
     metric_set(METRIC(&memory_limit, NULL), (int64_t)usage.limit);

@@ -134,33 +134,76 @@ static struct exporter_node *node_for(struct graph *graph, struct component *exp
     return node;
 }
 
-static void add_pipeline(struct graph *graph, const struct pipeline_settings *settings)
+static void add_exporters(struct graph *graph, struct pipeline *pipeline)
 {
     struct arena *arena = &graph->arena;
-    struct pipeline pipeline = {.settings = settings};
 
-    VECTOR_FOR_EACH (id, settings->receivers) {
-        (void)VECTOR_APPEND(arena, &pipeline.receivers, graph_find(graph, KIND_RECEIVER, *id));
-    }
-    VECTOR_FOR_EACH (id, settings->processors) {
-        struct component *processor = graph_find(graph, KIND_PROCESSOR, *id);
-        if (processor->type->processor->configure != NULL) {
-            processor->type->processor->configure(processor, &pipeline.options);
-        }
-        (void)VECTOR_APPEND(arena, &pipeline.processors, processor);
-    }
-    VECTOR_FOR_EACH (id, settings->exporters) {
+    VECTOR_FOR_EACH (id, pipeline->settings->exporters) {
         struct component *exporter = graph_find(graph, KIND_EXPORTER, *id);
         struct connection connection = {.connector = graph_find(graph, KIND_CONNECTOR, *id)};
 
         if (exporter != NULL) {
-            (void)VECTOR_APPEND(arena, &pipeline.nodes,
-                                node_for(graph, exporter, settings->signal));
+            (void)VECTOR_APPEND(arena, &pipeline->nodes,
+                                node_for(graph, exporter, pipeline->settings->signal));
         } else {
-            (void)VECTOR_APPEND(arena, &pipeline.connections, connection);
+            (void)VECTOR_APPEND(arena, &pipeline->connections, connection);
         }
     }
-    (void)VECTOR_APPEND(arena, &graph->pipelines, pipeline);
+}
+
+/* The next component of this holder that stands in no pipeline yet. build() has made enough. */
+static struct component *unplaced_holder(const struct graph *graph, struct component *holder)
+{
+    VECTOR_FOR_EACH (pipeline, graph->pipelines) {
+        holder += pipeline->follows_holder && pipeline->receivers.len > 0 &&
+                  pipeline->receivers.at[0] == holder;
+    }
+    return holder;
+}
+
+/* Ends a pipeline in a holder, and returns the part after it. build() has reserved the room. */
+static struct pipeline *cut_pipeline(struct graph *graph, struct pipeline *pipeline,
+                                     struct component *holder)
+{
+    struct exporter_node node = {.exporter = holder, .signal = pipeline->settings->signal};
+    struct exporter_node *own = arena_duplicate(&graph->arena, &node, sizeof node);
+
+    if (own != NULL) {
+        (void)VECTOR_APPEND(&graph->arena, &pipeline->nodes, own);
+    }
+    pipeline->rest = &graph->pipelines.at[graph->pipelines.len++];
+    *pipeline->rest = (struct pipeline){
+        .settings = pipeline->settings, .options = pipeline->options, .follows_holder = true};
+    (void)VECTOR_APPEND(&graph->arena, &pipeline->rest->receivers, holder);
+    return pipeline->rest;
+}
+
+static void add_pipeline(struct graph *graph, const struct pipeline_settings *settings)
+{
+    struct arena *arena = &graph->arena;
+    struct pipeline *pipeline = &graph->pipelines.at[graph->pipelines.len++];
+
+    *pipeline = (struct pipeline){.settings = settings};
+    VECTOR_FOR_EACH (id, settings->receivers) {
+        (void)VECTOR_APPEND(arena, &pipeline->receivers, graph_find(graph, KIND_RECEIVER, *id));
+    }
+    VECTOR_FOR_EACH (id, settings->processors) {
+        const struct component *processor = graph_find(graph, KIND_PROCESSOR, *id);
+
+        if (processor->type->processor->configure != NULL) {
+            processor->type->processor->configure(processor, &pipeline->options);
+        }
+    }
+    VECTOR_FOR_EACH (id, settings->processors) {
+        struct component *processor = graph_find(graph, KIND_PROCESSOR, *id);
+
+        if (holder_of(processor) != NULL) {
+            pipeline = cut_pipeline(graph, pipeline, unplaced_holder(graph, processor));
+        } else {
+            (void)VECTOR_APPEND(arena, &pipeline->processors, processor);
+        }
+    }
+    add_exporters(graph, pipeline);
 }
 
 /* Finds where a pipeline's connectors lead. Loading has refused cycles. */
@@ -174,7 +217,8 @@ static void connect_pipeline(struct graph *graph, struct pipeline *pipeline)
     pipeline->submission_count = pipeline->nodes.len;
     VECTOR_FOR_EACH (connection, pipeline->connections) {
         VECTOR_FOR_EACH (next, graph->pipelines) {
-            if (!pipelines_connected(pipeline->settings, connection->connector->id,
+            if (next->follows_holder ||
+                !pipelines_connected(pipeline->settings, connection->connector->id,
                                      next->settings)) {
                 continue;
             }
@@ -196,6 +240,10 @@ static void spread_batch(struct pipeline *pipeline)
             (*node)->info.settings != NULL) {
             (*node)->batch = pipeline->options.batch;
         }
+    }
+    if (pipeline->rest != NULL && pipeline->rest->options.batch == NULL) {
+        pipeline->rest->options.batch = pipeline->options.batch;
+        spread_batch(pipeline->rest);
     }
     VECTOR_FOR_EACH (connection, pipeline->connections) {
         VECTOR_FOR_EACH (next, connection->pipelines) {
@@ -237,33 +285,81 @@ static void inherit_queues(struct graph *graph, const struct graph *previous)
     }
 }
 
-static enum status build(struct graph *graph, const struct graph_settings *settings,
-                         const struct graph *previous, struct error *err)
+/* A holder has one for each pipeline that lists it, and they stand side by side. */
+static uint32_t component_count(const struct graph_settings *settings,
+                                const struct component_settings *config)
 {
-    size_t most_nodes = (size_t)settings->components.len * SIGNAL_COUNT +
-                        (previous != NULL ? previous->nodes.len : 0);
+    uint32_t count = 0;
 
-    if (!VECTOR_RESERVE(&graph->arena, &graph->components, settings->components.len) ||
-        !VECTOR_RESERVE(&graph->arena, &graph->nodes, most_nodes)) {
-        return arena_check(&graph->arena, err);
+    if (config->type->processor == NULL || config->type->processor->holder == NULL) {
+        return 1;
     }
+    VECTOR_FOR_EACH (pipeline, settings->pipelines) {
+        count += ids_include(pipeline->processors, config->id);
+    }
+    return count;
+}
+
+static enum status create_components(struct graph *graph, const struct graph_settings *settings,
+                                     const struct graph *previous, struct error *err)
+{
     for (enum component_kind kind = 0; kind < KIND_COUNT; kind++) {
         VECTOR_FOR_EACH (config, settings->components) {
-            if (config->type->kind == kind &&
-                create(graph, settings, config, previous, err) != STATUS_OK) {
-                return err->status;
+            uint32_t count = config->type->kind == kind ? component_count(settings, config) : 0;
+
+            while (count-- > 0) {
+                if (create(graph, settings, config, previous, err) != STATUS_OK) {
+                    return err->status;
+                }
             }
         }
     }
-    if (graph->runtime->is_dry_run) {
-        return STATUS_OK;
-    }
+    return STATUS_OK;
+}
+
+static enum status add_pipelines(struct graph *graph, const struct graph_settings *settings,
+                                 struct error *err)
+{
     VECTOR_FOR_EACH (pipeline, settings->pipelines) {
         add_pipeline(graph, pipeline);
     }
     VECTOR_FOR_EACH (pipeline, graph->pipelines) {
         connect_pipeline(graph, pipeline);
         spread_batch(pipeline);
+    }
+    VECTOR_FOR_EACH (pipeline, graph->pipelines) {
+        if (arena_check(&graph->arena, err) != STATUS_OK ||
+            holder_attach(pipeline, &graph->arena, err) != STATUS_OK) {
+            return err->status;
+        }
+    }
+    return STATUS_OK;
+}
+
+static enum status build(struct graph *graph, const struct graph_settings *settings,
+                         const struct graph *previous, struct error *err)
+{
+    size_t most_nodes = (size_t)settings->components.len * SIGNAL_COUNT +
+                        (previous != NULL ? previous->nodes.len : 0);
+    size_t components = 0;
+
+    VECTOR_FOR_EACH (config, settings->components) {
+        components += component_count(settings, config);
+    }
+    /* Each component may be a holder, which adds a part to its pipeline. */
+    if (!VECTOR_RESERVE(&graph->arena, &graph->components, components) ||
+        !VECTOR_RESERVE(&graph->arena, &graph->pipelines, settings->pipelines.len + components) ||
+        !VECTOR_RESERVE(&graph->arena, &graph->nodes, most_nodes)) {
+        return arena_check(&graph->arena, err);
+    }
+    if (create_components(graph, settings, previous, err) != STATUS_OK) {
+        return err->status;
+    }
+    if (graph->runtime->is_dry_run) {
+        return STATUS_OK;
+    }
+    if (add_pipelines(graph, settings, err) != STATUS_OK) {
+        return err->status;
     }
     VECTOR_FOR_EACH (node, graph->nodes) {
         if (node->exporter->type->exporter->send != NULL &&
@@ -336,15 +432,32 @@ size_t graph_memory_limit(const struct graph *graph)
     return limit != SIZE_MAX ? limit : 0;
 }
 
+static void stop(struct component *component)
+{
+    if (!component->stopped && !component->destroyed && component->type->stop != NULL) {
+        component->stopped = true;
+        component->type->stop(component);
+    }
+}
+
 static void stop_kind(struct graph *graph, enum component_kind kind)
 {
     VECTOR_FOR_EACH (component, graph->components) {
-        if (component->type->kind == kind && !component->stopped && !component->destroyed &&
-            component->type->stop != NULL) {
-            component->stopped = true;
-            component->type->stop(component);
+        if (component->type->kind == kind) {
+            stop(component);
         }
     }
+}
+
+static bool holders_are_busy(const struct graph *graph)
+{
+    VECTOR_FOR_EACH (component, graph->components) {
+        if (holder_of(component) != NULL &&
+            (component->refs > 0 || component->type->busy(component))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool kind_is_busy(const struct graph *graph, enum component_kind kind)
@@ -371,6 +484,11 @@ void graph_drain(struct graph *graph, bool shutdown)
     graph->shutdown = shutdown;
     graph->phase = MAX(graph->phase, GRAPH_DRAINING);
     stop_kind(graph, KIND_RECEIVER);
+    VECTOR_FOR_EACH (component, graph->components) {
+        if (holder_of(component) != NULL) {
+            stop(component);
+        }
+    }
     if (!shutdown) {
         stop_kind(graph, KIND_EXTENSION);
     }
@@ -390,8 +508,8 @@ static bool queues_are_busy(const struct graph *graph)
 bool graph_poll_drain(struct graph *graph)
 {
     if (graph->phase == GRAPH_DRAINING) {
-        if (kind_is_busy(graph, KIND_RECEIVER) || queues_are_busy(graph) ||
-            kind_is_busy(graph, KIND_EXPORTER)) {
+        if (kind_is_busy(graph, KIND_RECEIVER) || holders_are_busy(graph) ||
+            queues_are_busy(graph) || kind_is_busy(graph, KIND_EXPORTER)) {
             return false;
         }
         graph->phase = GRAPH_STOPPING;
@@ -412,6 +530,8 @@ void graph_abort(struct graph *graph)
     VECTOR_FOR_EACH (component, graph->components) {
         if (component->type->kind == KIND_RECEIVER) {
             destroy(component);
+        } else if (holder_of(component) != NULL) {
+            holder_of(component)->abort(component);
         }
     }
 }

@@ -3,6 +3,7 @@
 #define PIPELINE_GRAPH_INTERNAL_H
 
 #include "pipeline/graph_settings.h"
+#include "pipeline/holder.h"
 #include "pipeline/processor.h"
 #include "pipeline/queue/sending_queue.h"
 
@@ -18,6 +19,11 @@ struct pipeline {
     VECTOR(struct exporter_node *) nodes;
     VECTOR(struct connection) connections;
     struct pipeline_options options;
+
+    /* If a holder has cut the pipeline here, the part after it. The holder is then the one node. */
+    struct pipeline *rest;
+    bool follows_holder; /* This is such a part, and the holder its one receiver. */
+    bool is_unobserved;  /* What reaches its holder is yet to be edited, or has no exporter. */
 
     /* This pipeline, and then the `reach` of each that it leads to. A job has a submission for each
      * node of these, in this order, so an exporter at the end of two ways has two. */

@@ -111,10 +111,27 @@ struct buffer *job_body(struct job *job)
     return &job->body;
 }
 
+/* Whether the worker has left something to hand to a queue or a holder. */
+static bool has_data(const struct submission *submission)
+{
+    return submission->record.body != NULL ||
+           (submission->staged != NULL && submission->result.error.status == STATUS_OK);
+}
+
+static const struct holder_ops *holder_for(const struct submission *submission)
+{
+    return holder_of(submission->node->exporter);
+}
+
 static void job_free(struct job *job)
 {
     VECTOR_FOR_EACH (submission, job->work.submissions) {
         blob_unref(submission->record.body);
+        if (submission->staged != NULL) {
+            holder_for(submission)
+                ->release(submission, job->work.result.error.status == STATUS_OK &&
+                                          submission->result.error.status != STATUS_OK);
+        }
     }
     job->work.receiver->refs--;
     timer_stop(&job->deadline);
@@ -177,7 +194,7 @@ static const struct job_result *find_refusal(const struct job *job)
     const struct job_result *refusal = NULL;
 
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        if (submission->result.error.status == STATUS_OK && submission->record.body != NULL) {
+        if (submission->result.error.status == STATUS_OK && has_data(submission)) {
             return NULL;
         }
         if (submission->result.error.status != STATUS_OK &&
@@ -209,6 +226,21 @@ static void count_accepted(struct job *job)
             job->work.result.error = submission->result.error;
         }
     }
+}
+
+/* What a holder sends on has been counted when it was received. */
+static void count_request(struct job *job)
+{
+    struct job_result *result = &job->work.result;
+
+    if (holder_of(job->work.receiver) != NULL) {
+        return;
+    }
+    count_samples(job, result->error.status == STATUS_OK);
+    if (result->error.status != STATUS_OK) {
+        count_refusal(job->work.receiver, &job->request.sender, result);
+        return;
+    }
     metric_add(METRIC(&requests, job->work.receiver->id, signals[job->request.signal].name,
                       revision_label(job)),
                1);
@@ -222,9 +254,8 @@ static void conclude(struct job *job)
     if (refusal != NULL) {
         *result = *refusal;
     }
-    count_samples(job, result->error.status == STATUS_OK);
+    count_request(job);
     if (result->error.status != STATUS_OK) {
-        count_refusal(job->work.receiver, &job->request.sender, result);
         observe_retraction(job->work.receiver, &job->request, &job->work.observation);
     } else {
         count_accepted(job);
@@ -253,7 +284,11 @@ static void cancel_submissions(void *context)
 
     job->pending++;
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        sending_queue_cancel(submission);
+        if (submission->staged != NULL) {
+            holder_for(submission)->cancel(submission);
+        } else {
+            sending_queue_cancel(submission);
+        }
     }
     finish_pending(job);
 }
@@ -290,6 +325,16 @@ static void check_before_enqueuing(struct job *job)
     }
 }
 
+static void hand_over(struct job *job, struct submission *submission)
+{
+    if (submission->staged == NULL) {
+        sending_queue_enqueue(submission);
+        return;
+    }
+    holder_for(submission)
+        ->commit(submission, job->request.is_observed || job->work.observation.parts > 0);
+}
+
 static void enqueue(struct job *job)
 {
     unsigned records = 0;
@@ -298,16 +343,16 @@ static void enqueue(struct job *job)
     job->pending = 1;
     check_before_enqueuing(job);
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        records += submission->record.body != NULL;
+        records += has_data(submission);
     }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        if (job->work.result.error.status == STATUS_OK && submission->record.body != NULL) {
+        if (job->work.result.error.status == STATUS_OK && has_data(submission)) {
             /* Of several backends, one that is away must not hold up the others. And a batch would
              * never fill, with a sender that waits for each request. */
             submission->waits =
                 job->request.is_kept && records == 1 && submission->node->batch == NULL;
             job->pending++;
-            sending_queue_enqueue(submission);
+            hand_over(job, submission);
         }
     }
     if (job->pending > 1 && job->request.deadline != 0) {

@@ -225,7 +225,7 @@ static void show_observers(struct run *run, const struct pipeline *pipeline,
     VECTOR_FOR_EACH (change, model->changes) {
         changes_add(&run->changes, change->kind, change->count);
     }
-    if (pipeline->nodes.len > 0) {
+    if (pipeline->nodes.len > 0 && !pipeline->is_unobserved) {
         run->work->observation.size = run->plain.len;
         observe_part(run->work->receiver, run->request, &run->work->observation, &model->profiles);
         run->observed = true;
@@ -261,6 +261,28 @@ static bool is_empty(const struct run *run, const struct model_ref *model)
     return run->request->signal == SIGNAL_PROFILES
                ? !profiles_have_content(&model->profiles)
                : model->changed && model->profiles.resources.len == 0;
+}
+
+static void stage_submission(struct run *run, struct submission *submission,
+                             const struct model_ref *model)
+{
+    struct component *holder = submission->node->exporter;
+    struct error *err = &submission->result.error;
+    struct span span = run_begin_step(run);
+    struct changes changes = {0};
+    char name[128];
+
+    submission->items = profiles_sample_count(&model->profiles);
+    if (!is_empty(run, model)) {
+        err->status = holder_of(holder)->stage(holder, submission, &model->profiles, &changes, err);
+    }
+    if (err->status == STATUS_OK) {
+        report_changes(&holder->log, &changes);
+    }
+    span_end(&span,
+             run_step_ending((snprintf(name, sizeof name, "processor/%s", holder->id), name),
+                             err->status, err),
+             LOG_INT("samples.in", submission->items));
 }
 
 static void refuse(struct submission *submissions, uint32_t count, uint64_t items,
@@ -359,7 +381,9 @@ static void run_exporters(struct run *run, const struct pipeline *pipeline,
     for (uint32_t i = 0; i < pipeline->nodes.len; i++, submissions++) {
         struct model_ref model = hand_on(processed, --users == 0);
 
-        if (submissions->node->queue == NULL) {
+        if (pipeline->rest != NULL) {
+            stage_submission(run, submissions, processed);
+        } else if (submissions->node->queue == NULL) {
             inspect(run, submissions, processed);
         } else if (run->request->signal == SIGNAL_PROFILES) {
             fill_submission(run, submissions, &model);
@@ -412,6 +436,7 @@ void run_pipelines(struct run *run, const struct profiles *repaired)
     if (is_empty(run, &whole)) {
         return;
     }
+    run->observed = run->request->is_observed;
     for (uint32_t at = 0; at < work->pipelines.len;) {
         const struct pipeline *pipeline = work->pipelines.at[at];
 

@@ -202,7 +202,8 @@ static enum status relay(struct run *run, struct buffer *inflated, struct arena 
 static void hand_over_records(struct job_work *work)
 {
     VECTOR_FOR_EACH (submission, work->submissions) {
-        submission->result.retryable = submission->result.error.status == STATUS_NO_MEMORY;
+        submission->result.retryable = submission->result.error.status == STATUS_NO_MEMORY ||
+                                       submission->result.error.status == STATUS_UNAVAILABLE;
         account_take_over(work->account, record_body_size(&submission->record));
     }
 }

@@ -30,6 +30,8 @@ struct processor_ops {
     /* On the loop, while the request waits. It must come true in time for the request's deadline.
      * `process` may be called sooner, and then does without. */
     bool (*is_ready)(struct component *self, const void *missing);
+
+    const struct holder_ops *holder; /* pipeline/holder.h; in place of all the above. */
 };
 
 #endif

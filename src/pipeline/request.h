@@ -30,10 +30,15 @@ struct request {
     void *prepare_context;
     struct key_values metadata; /* Headers, named in lower case, if `include_metadata` is on. */
     struct trace trace;         /* The receiver's span. */
-    /* The sender keeps the data and can wait. Where one queue in memory is all that would hold it,
-     * the answer waits for the backend's. */
+    /* The sender keeps the data and can wait. It is told OK only once every exporter has it at its
+     * backend or on disk, or has been refused for good. Until then the queues neither turn it away
+     * for lack of room nor give it up, unless they are draining. */
     bool is_kept;
+    /* The sender of a kept request sends no other before its answer. So as not to hold it up, the
+     * answer waits for the backend's only if there is one exporter, which does not batch. */
+    bool is_serial;
     int64_t deadline; /* By clock_steady(); 0 for none. */
+    bool is_observed; /* The observers have seen its data already, before a holder took it. */
     uint64_t arrival; /* By clock_wall(); set by the job. */
 };
 

@@ -101,6 +101,23 @@ static uint64_t process_key(const struct resource *resource, uint64_t sender)
     return sum;
 }
 
+struct level_owner levels_owner(const struct profiles *profiles, const struct resource *resource,
+                                uint64_t sender)
+{
+    return (struct level_owner){.with_sender =
+                                    process_key(resource, sender + profiles->vdso_address),
+                                .without_sender = process_key(resource, 0)};
+}
+
+uint64_t levels_process_key(struct level_owner owner, const struct profiles *profiles,
+                            const struct profile *profile)
+{
+    const struct value *source =
+        profiles_find_attribute(profiles, profile->attributes, SLICE(KEY_LEVEL_SOURCE));
+
+    return source != NULL ? owner.without_sender + value_hash(source) : owner.with_sender;
+}
+
 static bool is_before(struct moment a, struct moment b)
 {
     return a.time != b.time ? a.time < b.time : a.request < b.request;
@@ -183,16 +200,18 @@ static void note_profiles(struct levels *levels, const struct profiles *profiles
                           const struct sample_keys *keys, uint64_t sender)
 {
     const struct resource *resource = NULL;
-    uint64_t process = 0;
+    struct level_owner owner = {0};
 
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
         uint32_t total = totals_add_profile(&levels->totals, profiles, at.profile);
 
         if (at.resource != resource) {
             resource = at.resource;
-            process = process_key(resource, sender + profiles->vdso_address);
+            owner = levels_owner(profiles, resource, sender);
         }
         if (total != INDEX_NONE && is_level(profiles, at.profile)) {
+            uint64_t process = levels_process_key(owner, profiles, at.profile);
+
             add_snapshot(levels, describe(levels, keys, at.profile, process, total));
         }
     }

@@ -133,7 +133,8 @@ void overview_write(const struct component *self, struct json_writer *out)
     json_put_bool(out, "ready", self->runtime->ready);
     json_put_open(out, "memory", '{');
     json_put_count(out, "used",
-                   usage.used[ACCOUNT_BODY] + usage.used[ACCOUNT_QUEUE] + usage.used[ACCOUNT_WORK]);
+                   usage.used[ACCOUNT_BODY] + usage.used[ACCOUNT_QUEUE] + usage.used[ACCOUNT_WORK] +
+                       usage.used[ACCOUNT_HELD]);
     json_put_count(out, "limit", usage.limit);
     json_put_close(out, '}');
     json_put_open(out, "listeners", '[');

@@ -30,6 +30,7 @@ struct submission {
     /* Set by the worker. The record has no body if there is nothing to queue. */
     struct record record;
     uint64_t items;
+    void *staged; /* In place of a record, for a node that is a holder: see pipeline/holder.h. */
 
     /* Set by the worker if it fails, and else by the queue. */
     struct job_result result;

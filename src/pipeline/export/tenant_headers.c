@@ -49,3 +49,16 @@ struct slice tenant_headers_find(struct slice tenant, const char *name)
     }
     return slice_of(NULL, 0);
 }
+
+bool header_is_credential(const char *header)
+{
+    static const char *const words[] = {"auth", "cookie", "credential", "jwt",       "key",
+                                        "pass", "secret", "session",    "signature", "token"};
+
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (strcasestr(header, words[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -18,4 +18,7 @@ MUST_CHECK enum status tenant_headers_select(const struct key_values *metadata,
 /* Empty if the tenant lacks this header, whose name may be in any case. */
 struct slice tenant_headers_find(struct slice tenant, const char *name);
 
+/* Whether the header's name suggests a secret, which may be neither logged nor stored. */
+bool header_is_credential(const char *header);
+
 #endif

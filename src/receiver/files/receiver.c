@@ -68,6 +68,7 @@ static enum status fill_job(struct job *job, struct watcher *watcher, struct sen
         .sent = allocations_baseline(&scan->dump.sent, job_arena(job))};
 
     request->is_kept = settings->policy.after == CLEANUP_KEEP;
+    request->is_serial = true;
     request->sender = sender;
     request->sender.host = arena_copy(job_arena(job), sender.host);
     request->decoding = settings->policy.decoding;

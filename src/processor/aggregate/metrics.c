@@ -1,0 +1,69 @@
+#include "processor/aggregate/metrics.h"
+
+#include "pipeline/report.h"
+#include "telemetry/metrics.h"
+
+#define COUNTER(suffix, text, ...)                                                              \
+    {                                                                                           \
+        .name = "profrelay_aggregate_" suffix "_total", .help = (text), .type = METRIC_COUNTER, \
+        .labels = {                                                                             \
+            __VA_ARGS__                                                                         \
+        }                                                                                       \
+    }
+
+static const struct metric_family samples_in =
+    COUNTER("samples_in", "Samples that went into the results that were sent.", "processor");
+static const struct metric_family samples_out =
+    COUNTER("samples_out", "Samples in the results that were sent.", "processor");
+static const struct metric_family bytes_in =
+    COUNTER("bytes_in", "Bytes of uncompressed OTLP that went into the results that were sent.",
+            "processor");
+static const struct metric_family bytes_out =
+    COUNTER("bytes_out", "Bytes of uncompressed OTLP in the results that were sent.", "processor");
+static const struct metric_family early = COUNTER(
+    "early_results", "Times that data left before the end of its window.", "processor", "reason");
+static const struct metric_family dropped =
+    COUNTER("dropped_samples", "Acknowledged samples that were lost.", "processor", "reason");
+static const struct metric_family damaged =
+    COUNTER("damaged_records", "Stored requests that could not be read back.", "processor");
+
+static void add(const struct aggregator *aggregator, const struct metric_family *family,
+                const char *reason, uint64_t amount)
+{
+    metric_add(METRIC(family, aggregator->self->id, reason), (int64_t)amount);
+}
+
+void aggregate_count_nothing(const struct aggregator *aggregator)
+{
+    aggregate_count_sent(aggregator, (struct volume){0}, (struct volume){0});
+}
+
+void aggregate_count_taken(const struct aggregator *aggregator, struct volume in)
+{
+    report_processed(aggregator->self, in.samples, 0);
+}
+
+void aggregate_count_sent(const struct aggregator *aggregator, struct volume in, struct volume out)
+{
+    report_processed(aggregator->self, 0, out.samples);
+    add(aggregator, &samples_in, NULL, in.samples);
+    add(aggregator, &samples_out, NULL, out.samples);
+    add(aggregator, &bytes_in, NULL, in.bytes);
+    add(aggregator, &bytes_out, NULL, out.bytes);
+}
+
+void aggregate_count_early(const struct aggregator *aggregator, const char *reason)
+{
+    add(aggregator, &early, reason, 1);
+}
+
+void aggregate_count_dropped(const struct aggregator *aggregator, const char *reason,
+                             uint64_t samples)
+{
+    add(aggregator, &dropped, reason, samples);
+}
+
+void aggregate_count_damaged(const struct aggregator *aggregator, uint64_t records)
+{
+    add(aggregator, &damaged, NULL, records);
+}

@@ -1,0 +1,274 @@
+/* Makes a closed window into one request, and sends that down the rest of the pipeline. */
+#include <stdlib.h>
+
+#include "pipeline/job.h"
+#include "pipeline/report.h"
+#include "processor/aggregate/aggregator.h"
+#include "processor/aggregate/metrics.h"
+#include "profile/compact/compact.h"
+#include "telemetry/clock.h"
+#include "transform/aggregate/fold.h"
+
+#define REF_OF(member) CONTAINER_OF(member, struct receipt_ref, link)
+
+static const struct backoff_settings retry_settings = {.initial_interval = 100 * MILLISECOND,
+                                                       .multiplier = 1.5,
+                                                       .randomization_factor = 0.2,
+                                                       .max_interval = 5 * SECOND};
+
+void receipt_unref(struct aggregator *aggregator, struct receipt *receipt)
+{
+    if (--receipt->pending > 0) {
+        return;
+    }
+    if (receipt->stored != NULL && !receipt->is_undelivered) {
+        store_remove(aggregator->store, receipt->stored);
+    } else {
+        free(receipt->stored);
+    }
+    free(receipt);
+}
+
+/* Of several failures, the sender hears of one that sending again can overcome. */
+static void settle(struct aggregator *aggregator, struct receipt *receipt,
+                   const struct job_result *result)
+{
+    struct submission *waiter = receipt->waiter;
+    bool has_failed = result->error.status != STATUS_OK;
+
+    receipt->is_undelivered |= has_failed && job_result_is_temporary(result);
+    if (waiter != NULL && has_failed && !job_result_is_temporary(&waiter->result)) {
+        waiter->result = *result;
+    }
+    receipt_unref(aggregator, receipt);
+    if (waiter != NULL && receipt->pending == 1) {
+        receipt->waiter = NULL;
+        waiter->done(waiter);
+    }
+}
+
+static void finish(struct window *window, const struct job_result *result)
+{
+    struct aggregator *aggregator = window->aggregator;
+
+    for (struct list *member; (member = list_pop(&window->receipts)) != NULL;) {
+        settle(aggregator, REF_OF(member)->receipt, result);
+        free(REF_OF(member));
+    }
+    if (window->result != NULL) {
+        meter_refund(&aggregator->account.meter, window->result->bytes.len);
+        aggregator->held_bytes -= window->result->bytes.len;
+        blob_unref(window->result);
+    }
+    timer_stop(&window->retry);
+    window_free(window);
+}
+
+static void drop(struct window *window, const struct job_result *result, const char *reason)
+{
+    const struct aggregator *aggregator = window->aggregator;
+
+    if (aggregator->store != NULL && job_result_is_temporary(result)) {
+        log_info(&aggregator->self->log, "Left a window in the storage, for the next start.",
+                 LOG_STRING("error", result->error.message), LOG_INT("items", window->in.samples));
+    } else {
+        log_error(&aggregator->self->log, "An aggregated window was not taken. Dropping data.",
+                  LOG_STRING("error", result->error.message),
+                  LOG_INT("dropped_items", window->in.samples));
+        aggregate_count_dropped(aggregator, reason, window->in.samples);
+    }
+    finish(window, result);
+}
+
+void result_give_up(struct window *window, const char *why)
+{
+    struct job_result result = {.retryable = true};
+
+    error_format(&result.error, STATUS_UNAVAILABLE, "%s", why);
+    drop(window, &result, "shutdown");
+}
+
+static void on_refusal(struct window *window, const struct job_result *result)
+{
+    struct aggregator *aggregator = window->aggregator;
+    bool is_shutting_down = aggregator->is_draining && !aggregator->self->runtime->ready;
+
+    if (!job_result_is_temporary(result)) {
+        drop(window, result, "refused");
+        return;
+    }
+    if (aggregator->is_aborted || (is_shutting_down && aggregator->store != NULL)) {
+        result_give_up(window, result->error.message);
+        return;
+    }
+    if (!window->is_refused) {
+        log_warn(&aggregator->self->log,
+                 "An aggregated window was not taken. It is kept, and senders must wait.",
+                 LOG_STRING("error", result->error.message));
+    }
+    pthread_mutex_lock(&aggregator->lock);
+    window->is_refused = true;
+    pthread_mutex_unlock(&aggregator->lock);
+    window->state = WINDOW_RETRYING;
+    int64_t wait = backoff_next(&window->backoff, &retry_settings, random_fraction());
+
+    timer_start(&window->retry, MAX(wait, result->retry_after));
+}
+
+static void on_error(struct window *window, const struct error *err)
+{
+    on_refusal(window,
+               &(struct job_result){.error = *err, .retryable = err->status == STATUS_NO_MEMORY});
+}
+
+static void on_job_result(void *context, const struct job_result *result)
+{
+    struct window *window = context;
+
+    if (result->error.status != STATUS_OK) {
+        on_refusal(window, result);
+        return;
+    }
+    aggregate_count_sent(window->aggregator, window->in, window->out);
+    finish(window, result);
+}
+
+static void describe_request(const struct window *window, struct job *job)
+{
+    struct request *request = job_request(job);
+    struct slice headers = window->origin.headers;
+
+    request->sender.transport = window->origin.is_file ? "file" : "aggregate";
+    request->sender.source = slice_from_string(window->aggregator->self->id);
+    request->decoding =
+        (struct decode_options){.format = &protobuf_format, .revision = REVISION_CURRENT};
+    request->beside_cpu = window->origin.beside_cpu;
+    request->is_kept = !list_empty(&window->receipts);
+    request->is_observed = window->was_observed;
+    for (struct slice line, name, value; slice_next_field(&headers, '\n', &line);) {
+        if (slice_cut(line, ':', &name, &value)) {
+            key_values_set(job_arena(job), &request->metadata, name, value_string(value));
+        }
+    }
+}
+
+static void send_result(struct window *window)
+{
+    struct job *job = job_open(window->aggregator->self, SIGNAL_PROFILES, SIZE_MAX);
+    struct error err;
+
+    if (job == NULL) {
+        error_memory(&err, STATUS_NO_MEMORY);
+        on_error(window, &err);
+        return;
+    }
+    describe_request(window, job);
+    buffer_append(job_body(job), window->result->bytes);
+    if (buffer_check(job_body(job), &err) != STATUS_OK) {
+        job_abandon(job);
+        on_error(window, &err);
+        return;
+    }
+    window->state = WINDOW_SENDING;
+    job_submit(job, on_job_result, window);
+}
+
+static enum status encode_result(struct window *window, struct arena *arena, struct buffer *body,
+                                 struct error *err)
+{
+    const struct encode_options options = {.format = &protobuf_format,
+                                           .revision = REVISION_CURRENT};
+    double min_share = window->aggregator->settings->min_share;
+    struct changes changes = {0};
+    struct profiles model;
+
+    if (profiles_init(&model, arena, err) != STATUS_OK) {
+        return err->status;
+    }
+    LIST_FOR_EACH (member, &window->groups) {
+        struct sum *sum = GROUP_OF(member)->sum;
+
+        if (sum != NULL && sum_read(sum, &model, err) != STATUS_OK) {
+            return err->status;
+        }
+    }
+    if (!profiles_have_content(&model)) {
+        return STATUS_OK;
+    }
+    if (profiles_compact(&model, err) != STATUS_OK ||
+        (min_share > 0 && profiles_fold(&model, min_share, &changes, err) != STATUS_OK) ||
+        profiles_encode(&model, &options, body, &changes, err) != STATUS_OK) {
+        return err->status;
+    }
+    window->out = (struct volume){.samples = profiles_sample_count(&model), .bytes = body->len};
+    report_changes(&window->aggregator->self->log, &changes);
+    return STATUS_OK;
+}
+
+static void build(struct task *task)
+{
+    struct window *window = CONTAINER_OF(task, struct window, build);
+    struct aggregator *aggregator = window->aggregator;
+    struct error *err = &window->build_error;
+    struct account work;
+    struct arena arena;
+    struct buffer body;
+
+    account_open(&work, aggregator->account.budget, ACCOUNT_WORK);
+    arena_init(&arena, SIZE_MAX, &work.meter);
+    buffer_init(&body, SIZE_MAX, &work.meter);
+    err->status = encode_result(window, &arena, &body, err);
+    if (err->status == STATUS_OK && body.len > 0) {
+        window->result = blob_from_buffer(&body);
+        err->status = window->result != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
+    }
+    buffer_deinit(&body);
+    arena_deinit(&arena);
+    account_close(&work);
+}
+
+static void on_built(struct task *task)
+{
+    struct window *window = CONTAINER_OF(task, struct window, build);
+    struct aggregator *aggregator = window->aggregator;
+
+    if (window->build_error.status != STATUS_OK) {
+        on_error(window, &window->build_error);
+        return;
+    }
+    window_free_groups(window);
+    if (window->result == NULL) {
+        on_job_result(window, &(struct job_result){0});
+        return;
+    }
+    account_take_over(&aggregator->account, window->result->bytes.len);
+    aggregator->held_bytes += window->result->bytes.len;
+    send_result(window);
+}
+
+static void try_next_step(void *context)
+{
+    struct window *window = context;
+
+    if (window->result != NULL) {
+        send_result(window);
+        return;
+    }
+    window->state = WINDOW_BUILDING;
+    window->build = (struct task){.run = build, .done = on_built};
+    thread_pool_submit(window->aggregator->self->runtime->workers, &window->build);
+}
+
+void result_begin(struct window *window)
+{
+    LIST_FOR_EACH (member, &window->groups) {
+        struct group *group = GROUP_OF(member);
+
+        list_move_all(&window->receipts, &group->receipts);
+        window->in.samples += group->in.samples;
+        window->in.bytes += group->in.bytes;
+    }
+    window->state = WINDOW_BUILDING;
+    timer_init(&window->retry, window->aggregator->self->runtime->loop, try_next_step, window);
+    timer_start(&window->retry, 0);
+}

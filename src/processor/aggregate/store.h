@@ -1,0 +1,59 @@
+/* Keeps the requests of unsent sums on disk. docs/aggregation.md has the format.
+ *
+ * A store belongs to the process, so that the old and the new graph of a reload can share one. All
+ * calls but stored_request_encode() and stored_request_decode() are on the loop. */
+#ifndef PROCESSOR_AGGREGATE_STORE_H
+#define PROCESSOR_AGGREGATE_STORE_H
+
+#include "pipeline/disk/persistent_queue.h"
+#include "profile/model.h"
+
+/* What is known of a request beside its profiles. Those that differ in the first three never
+ * merge. */
+struct origin {
+    struct slice headers; /* As in pipeline/export/tenant_headers.h. */
+    bool is_file, beside_cpu;
+    uint64_t sender; /* As for levels_note(), and the same after a restart. */
+};
+
+/* A request on disk. */
+struct stored_request {
+    struct stored_record record;
+    struct slice metadata; /* Only of one that an earlier process has left. */
+};
+
+struct store {
+    struct list link;
+    char *path;
+    unsigned references;
+    struct persistent_queue *queue;
+    struct persistent_queue_owner owner;
+    struct list recovered; /* What an earlier process has left and nobody has taken; by `record`. */
+    uint64_t damaged;      /* Records that could not be recovered, until someone reports them. */
+};
+
+/* Finds or opens the store of one processor in one pipeline. It fails if a newer release has left a
+ * record that this one cannot read. */
+MUST_CHECK enum status store_acquire(const struct component *processor, const char *pipeline,
+                                     const struct storage_options *storage, struct store **store,
+                                     struct error *err);
+
+/* Before the last one, the queue must not be busy. Accepts NULL. */
+void store_release(struct store *store);
+
+/* Removes the request from the disk, and then frees it. */
+void store_remove(struct store *store, struct stored_request *request);
+
+/* Appends the two parts of a record. The model must be compact. */
+MUST_CHECK enum status stored_request_encode(const struct origin *origin,
+                                             const struct profiles *profiles,
+                                             struct buffer *metadata, struct buffer *body,
+                                             struct error *err);
+
+/* The origin points into `metadata`, and the model into `arena` and the empty buffer `plain`. */
+MUST_CHECK enum status stored_request_decode(struct slice metadata, struct slice body,
+                                             struct buffer *plain, struct arena *arena,
+                                             struct origin *origin, struct profiles *profiles,
+                                             struct error *err);
+
+#endif

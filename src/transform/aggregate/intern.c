@@ -1,0 +1,368 @@
+#include "transform/aggregate/intern.h"
+
+#include "profile/compact/equal.h"
+
+struct interned {
+    uint32_t generation;
+    uint32_t index;
+};
+
+/* An entry that is looked for in a table. */
+struct probe {
+    const void *entry;
+    const uint8_t *table;
+    size_t entry_size;
+    bool (*same)(const void *first, const void *second);
+};
+
+#define PROBE(vector, sought, same_entry)                   \
+    (&(struct probe){.entry = (sought),                     \
+                     .table = (const uint8_t *)(vector).at, \
+                     .entry_size = sizeof *(vector).at,     \
+                     .same = (same_entry)})
+
+ALWAYS_INLINE bool matches(const void *sought, uint32_t index)
+{
+    const struct probe *probe = sought;
+
+    return probe->same(probe->entry, probe->table + index * probe->entry_size);
+}
+
+static bool matches_nothing(const void *sought, uint32_t index)
+{
+    (void)sought, (void)index;
+    return false;
+}
+
+/* Makes a new entry findable, and returns its index. */
+static uint32_t enter(struct intern_target *target, enum table table, uint64_t hash, uint32_t index)
+{
+    return index_set_intern(&target->sets[table], hash, matches_nothing, NULL, index);
+}
+
+enum status intern_target_init(struct intern_target *target, struct arena *arena, struct error *err)
+{
+    const struct dictionary *tables = &target->profiles.dictionary;
+
+    *target = (struct intern_target){0};
+    for (size_t table = 0; table < TABLE_COUNT; table++) {
+        target->sets[table].arena = arena;
+    }
+    if (profiles_init(&target->profiles, arena, err) != STATUS_OK) {
+        return err->status;
+    }
+    enter(target, TABLE_STRINGS, hash_string(tables->strings.at), 0);
+    return arena_check(arena, err);
+}
+
+uint32_t intern_text(struct intern_target *target, struct slice text)
+{
+    struct profiles *profiles = &target->profiles;
+    uint64_t hash = hash_string(&text);
+    uint32_t found = index_set_find(&target->sets[TABLE_STRINGS], hash, matches,
+                                    PROBE(profiles->dictionary.strings, &text, same_string));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    return enter(target, TABLE_STRINGS, hash,
+                 profiles_add_string(profiles, arena_copy(profiles->arena, text)));
+}
+
+static struct value copy_value(struct arena *arena, const struct value *value)
+{
+    struct value copy = {.kind = value->kind};
+
+    if (value->kind == VALUE_STRING || value->kind == VALUE_BYTES) {
+        copy.string = arena_copy(arena, value->string);
+    } else if (value->kind == VALUE_ARRAY) {
+        copy.array = (struct values){0};
+        VECTOR_FOR_EACH (element, value->array) {
+            (void)VECTOR_APPEND(arena, &copy.array, copy_value(arena, element));
+        }
+    } else if (value->kind == VALUE_MAP) {
+        copy.map = (struct key_values){0};
+        VECTOR_FOR_EACH (pair, value->map) {
+            struct key_value member = {.key = arena_copy(arena, pair->key),
+                                       .value = copy_value(arena, &pair->value)};
+
+            (void)VECTOR_APPEND(arena, &copy.map, member);
+        }
+    } else {
+        copy = *value;
+    }
+    return copy;
+}
+
+/* Its key and unit are the target's already. */
+static uint32_t find_or_add_attribute(struct intern_target *target, struct attribute attribute)
+{
+    struct profiles *profiles = &target->profiles;
+    uint64_t hash = hash_attribute(&attribute);
+    uint32_t found =
+        index_set_find(&target->sets[TABLE_ATTRIBUTES], hash, matches,
+                       PROBE(profiles->dictionary.attributes, &attribute, same_attribute));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    attribute.value = copy_value(profiles->arena, &attribute.value);
+    return enter(target, TABLE_ATTRIBUTES, hash, profiles_add_attribute(profiles, attribute));
+}
+
+uint32_t intern_pair(struct intern_target *target, struct slice key, struct value value)
+{
+    return find_or_add_attribute(
+        target, (struct attribute){.key = intern_text(target, key), .value = value});
+}
+
+void interner_init(struct interner *interner, const struct profiles *source, struct arena *scratch)
+{
+    *interner = (struct interner){.source = &source->dictionary, .scratch = scratch};
+    for (enum table table = 0; table < TABLE_COUNT; table++) {
+        interner->tables[table] =
+            ARENA_ZEROED(scratch, struct interned, dictionary_len(interner->source, table));
+    }
+}
+
+void interner_use(struct interner *interner, struct intern_target *target)
+{
+    interner->target = target;
+    interner->generation++;
+}
+
+/* Finds the source's entry in the target, or adds it there. */
+typedef uint32_t entry_finder(struct interner *interner, uint32_t index);
+
+ALWAYS_INLINE uint32_t intern(struct interner *interner, enum table table, entry_finder *find,
+                              uint32_t index)
+{
+    struct interned *known = &interner->tables[table][index];
+
+    if (UNLIKELY(known->generation != interner->generation)) {
+        *known = (struct interned){.generation = interner->generation,
+                                   .index = index != 0 ? find(interner, index) : 0};
+    }
+    return known->index;
+}
+
+static uint32_t find_string(struct interner *interner, uint32_t index)
+{
+    return intern_text(interner->target, interner->source->strings.at[index]);
+}
+
+uint32_t intern_string(struct interner *interner, uint32_t index)
+{
+    return intern(interner, TABLE_STRINGS, find_string, index);
+}
+
+static uint32_t find_attribute(struct interner *interner, uint32_t index)
+{
+    struct attribute attribute = interner->source->attributes.at[index];
+
+    attribute.key = intern_string(interner, attribute.key);
+    attribute.unit = intern_string(interner, attribute.unit);
+    return find_or_add_attribute(interner->target, attribute);
+}
+
+uint32_t intern_attribute(struct interner *interner, uint32_t index)
+{
+    return intern(interner, TABLE_ATTRIBUTES, find_attribute, index);
+}
+
+/* The result lasts until the next call. */
+static struct indices intern_attributes(struct interner *interner, struct indices list)
+{
+    interner->attributes.len = 0;
+    VECTOR_FOR_EACH (index, list) {
+        (void)VECTOR_APPEND(interner->scratch, &interner->attributes,
+                            intern_attribute(interner, *index));
+    }
+    return INDICES_OF(interner->attributes);
+}
+
+static struct indices copy_indices(struct arena *arena, struct indices list)
+{
+    list.at = arena_duplicate(arena, list.at, list.len * sizeof *list.at);
+    return list.at != NULL ? list : (struct indices){0};
+}
+
+/* Whether two mappings are the same part of the same file, wherever each process has loaded it. */
+static bool same_file_part(const void *first, const void *second)
+{
+    const struct mapping *a = first;
+    struct mapping b = *(const struct mapping *)second;
+
+    if (a->filename != 0) {
+        b.memory_limit += a->memory_start - b.memory_start;
+        b.memory_start = a->memory_start;
+    }
+    return same_mapping(a, &b);
+}
+
+static uint64_t hash_file_part(struct mapping mapping)
+{
+    if (mapping.filename != 0) {
+        mapping.memory_limit -= mapping.memory_start;
+        mapping.memory_start = 0;
+    }
+    return hash_mapping(&mapping);
+}
+
+static uint32_t find_mapping(struct interner *interner, uint32_t index)
+{
+    struct profiles *profiles = &interner->target->profiles;
+    struct mapping mapping = interner->source->mappings.at[index];
+
+    mapping.filename = intern_string(interner, mapping.filename);
+    mapping.attributes = intern_attributes(interner, mapping.attributes);
+    uint64_t hash = hash_file_part(mapping);
+    uint32_t found = index_set_find(&interner->target->sets[TABLE_MAPPINGS], hash, matches,
+                                    PROBE(profiles->dictionary.mappings, &mapping, same_file_part));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    mapping.attributes = copy_indices(profiles->arena, mapping.attributes);
+    return enter(interner->target, TABLE_MAPPINGS, hash, profiles_add_mapping(profiles, mapping));
+}
+
+static uint32_t find_function(struct interner *interner, uint32_t index)
+{
+    struct profiles *profiles = &interner->target->profiles;
+    struct function function = interner->source->functions.at[index];
+
+    function.name = intern_string(interner, function.name);
+    function.system_name = intern_string(interner, function.system_name);
+    function.filename = intern_string(interner, function.filename);
+    uint64_t hash = hash_function(&function);
+    uint32_t found =
+        index_set_find(&interner->target->sets[TABLE_FUNCTIONS], hash, matches,
+                       PROBE(profiles->dictionary.functions, &function, same_function));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    return enter(interner->target, TABLE_FUNCTIONS, hash,
+                 profiles_add_function(profiles, function));
+}
+
+/* The result lasts until the next call. */
+static struct lines intern_lines(struct interner *interner, struct lines lines)
+{
+    interner->lines.len = 0;
+    VECTOR_FOR_EACH (line, lines) {
+        struct line copy = *line;
+
+        copy.function = intern(interner, TABLE_FUNCTIONS, find_function, line->function);
+        (void)VECTOR_APPEND(interner->scratch, &interner->lines, copy);
+    }
+    return (struct lines){.at = interner->lines.at, .len = interner->lines.len};
+}
+
+/* Each process loads a file at a random address. As in pprof's merge, an address moves to where the
+ * first one had the file, or no two replicas would have a native frame in common. */
+static void move_to_target_mapping(struct interner *interner, struct location *location)
+{
+    const struct mapping *from = &interner->source->mappings.at[location->mapping];
+
+    location->mapping = intern(interner, TABLE_MAPPINGS, find_mapping, location->mapping);
+    const struct mapping *to =
+        &interner->target->profiles.dictionary.mappings.at[location->mapping];
+
+    if (location->address != 0 && location->address >= from->memory_start &&
+        location->address <= from->memory_limit) {
+        location->address += to->memory_start - from->memory_start;
+    }
+}
+
+static uint32_t find_location(struct interner *interner, uint32_t index)
+{
+    struct profiles *profiles = &interner->target->profiles;
+    struct location location = interner->source->locations.at[index];
+
+    move_to_target_mapping(interner, &location);
+    location.lines = intern_lines(interner, location.lines);
+    location.attributes = intern_attributes(interner, location.attributes);
+    uint64_t hash = hash_location(&location);
+    uint32_t found =
+        index_set_find(&interner->target->sets[TABLE_LOCATIONS], hash, matches,
+                       PROBE(profiles->dictionary.locations, &location, same_location));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    location.attributes = copy_indices(profiles->arena, location.attributes);
+    location.lines.at = arena_duplicate(profiles->arena, location.lines.at,
+                                        location.lines.len * sizeof *location.lines.at);
+    location.lines.len = location.lines.at != NULL ? location.lines.len : 0;
+    return enter(interner->target, TABLE_LOCATIONS, hash,
+                 profiles_add_location(profiles, location));
+}
+
+static uint32_t find_link(struct interner *interner, uint32_t index)
+{
+    struct profiles *profiles = &interner->target->profiles;
+    struct link link = interner->source->links.at[index];
+    uint64_t hash = hash_link(&link);
+    uint32_t found = index_set_find(&interner->target->sets[TABLE_LINKS], hash, matches,
+                                    PROBE(profiles->dictionary.links, &link, same_link));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    link.trace_id = arena_copy(profiles->arena, link.trace_id);
+    link.span_id = arena_copy(profiles->arena, link.span_id);
+    return enter(interner->target, TABLE_LINKS, hash, profiles_add_link(profiles, link));
+}
+
+uint32_t intern_link(struct interner *interner, uint32_t index)
+{
+    return intern(interner, TABLE_LINKS, find_link, index);
+}
+
+/* The stack in the target's numbering. It lasts until the next call. */
+static struct stack renumber_stack(struct interner *interner, struct stack stack)
+{
+    struct indices frames = stack_unpack(stack, interner->scratch, &interner->frames);
+    uint32_t highest = 0;
+
+    if (!VECTOR_RESERVE(interner->scratch, &interner->packed,
+                        ((size_t)frames.len + 1) * VARINT_MAX_LEN)) {
+        return (struct stack){0};
+    }
+    uint8_t *end = interner->packed.at;
+
+    VECTOR_FOR_EACH (frame, frames) {
+        uint32_t location = intern(interner, TABLE_LOCATIONS, find_location, *frame);
+
+        highest = MAX(highest, location);
+        end = varint_write(end, location);
+    }
+    return (struct stack){.packed = interner->packed.at,
+                          .size = (uint32_t)(end - interner->packed.at),
+                          .highest = highest};
+}
+
+static uint32_t find_stack(struct interner *interner, uint32_t index)
+{
+    struct profiles *profiles = &interner->target->profiles;
+    struct stack stack = renumber_stack(interner, interner->source->stacks.at[index]);
+    uint64_t hash = hash_stack(&stack);
+    uint32_t found = index_set_find(&interner->target->sets[TABLE_STACKS], hash, matches,
+                                    PROBE(profiles->dictionary.stacks, &stack, same_stack));
+
+    if (found != INDEX_NONE) {
+        return found;
+    }
+    stack.packed = arena_duplicate(profiles->arena, stack.packed, stack.size);
+    if (stack.packed == NULL) {
+        return 0;
+    }
+    return enter(interner->target, TABLE_STACKS, hash, profiles_add_stack(profiles, stack));
+}
+
+uint32_t intern_stack(struct interner *interner, uint32_t index)
+{
+    return intern(interner, TABLE_STACKS, find_stack, index);
+}

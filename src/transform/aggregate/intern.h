@@ -1,0 +1,45 @@
+/* Gathers the dictionary entries of many models in one model that outlives them. Each entry is kept
+ * once, with a copy of its bytes. Failures are left in that model's arena, and it stays valid. */
+#ifndef TRANSFORM_AGGREGATE_INTERN_H
+#define TRANSFORM_AGGREGATE_INTERN_H
+
+#include "base/index_set.h"
+#include "profile/model.h"
+
+struct intern_target {
+    struct profiles profiles;
+    struct index_set sets[TABLE_COUNT];
+};
+
+MUST_CHECK enum status intern_target_init(struct intern_target *target, struct arena *arena,
+                                          struct error *err);
+
+/* Each returns the index of the target's equal entry, which it adds if there is none. */
+uint32_t intern_text(struct intern_target *target, struct slice text);
+uint32_t intern_pair(struct intern_target *target, struct slice key, struct value value);
+
+/* Finds the entries of one valid model in a target, each at most once. */
+struct interner {
+    const struct dictionary *source;
+    struct intern_target *target;
+    struct arena *scratch;
+    uint32_t generation;                  /* What was found in an earlier target is forgotten. */
+    struct interned *tables[TABLE_COUNT]; /* By the source's indices. */
+    struct index_list frames, attributes; /* Of the entry that is being looked for. */
+    VECTOR(struct line) lines;
+    VECTOR(uint8_t) packed;
+};
+
+/* Its own memory, and any failure to get that, is in `scratch`. Check that before going on. */
+void interner_init(struct interner *interner, const struct profiles *source, struct arena *scratch);
+
+/* Chooses the target, in constant time. */
+void interner_use(struct interner *interner, struct intern_target *target);
+
+/* Each takes an index of the source, and returns one of the target. */
+uint32_t intern_string(struct interner *interner, uint32_t index);
+uint32_t intern_attribute(struct interner *interner, uint32_t index);
+uint32_t intern_link(struct interner *interner, uint32_t index);
+uint32_t intern_stack(struct interner *interner, uint32_t index);
+
+#endif
