@@ -6,11 +6,36 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define READ_CHUNK (16 * KIB)
+#define HUGE_PAGE (2 * MIB)
+
+/* Reading a large file costs less than the page faults of the memory that it is read into. */
+static void prefer_huge_pages(uint8_t *start, size_t size)
+{
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+
+    if (size >= before + HUGE_PAGE) {
+        madvise(start + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+}
+
+/* Reads as much as the file is said to have straight into the buffer. */
+static void read_expected(int fd, size_t size, struct buffer *content)
+{
+    uint8_t *space = buffer_reserve(content, size);
+
+    if (space != NULL) {
+        prefer_huge_pages(space, size);
+        ssize_t count = read(fd, space, size);
+
+        content->len += (size_t)MAX(count, 0);
+    }
+}
 
 enum status file_read_fd(int fd, struct buffer *content, struct error *err)
 {
@@ -18,7 +43,7 @@ enum status file_read_fd(int fd, struct buffer *content, struct error *err)
     struct stat file;
 
     if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0) {
-        buffer_reserve(content, (size_t)file.st_size);
+        read_expected(fd, (size_t)file.st_size, content);
     }
     for (ssize_t count;
          content->failure == STATUS_OK && (count = read(fd, chunk, sizeof chunk)) != 0;) {

@@ -1,5 +1,6 @@
 #include "codec/jfr/cursor.h"
 
+#include "base/number.h"
 #include "base/utf8.h"
 
 enum {
@@ -9,6 +10,25 @@ enum {
     SURROGATE_LEAD = 0xed, /* The first of a surrogate's three bytes. */
     SURROGATE_PAIR_LEN = 6,
 };
+
+/* It takes all the varints that end within the next eight bytes at once. */
+void jfr_skip_varints(struct jfr_cursor *cursor, uint64_t count)
+{
+    struct jfr_cursor copy = *cursor;
+
+    while (count > 0 && !copy.failed) {
+        uint64_t ends = count >= 8 && copy.end - copy.at >= 8 ? jfr_varint_ends(load_le64(copy.at)) : 0;
+
+        if (ends != 0) {
+            count -= (ends >> 7) * 0x0101010101010101U >> 56;
+            copy.at += 8 - __builtin_clzll(ends) / 8;
+        } else {
+            jfr_varint(&copy);
+            count--;
+        }
+    }
+    *cursor = copy;
+}
 
 struct jfr_string jfr_string(struct jfr_cursor *cursor)
 {

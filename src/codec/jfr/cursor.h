@@ -54,6 +54,14 @@ ALWAYS_INLINE uint64_t jfr_varint(struct jfr_cursor *cursor)
     return jfr_fail(cursor);
 }
 
+/* Of eight bytes, the top bit of each that is the last of a varint. It misses a ninth byte. */
+static inline uint64_t jfr_varint_ends(uint64_t word)
+{
+    return ~word & 0x8080808080808080U;
+}
+
+void jfr_skip_varints(struct jfr_cursor *cursor, uint64_t count);
+
 /* The number of items that follow, each of which takes at least a byte. */
 static inline size_t jfr_count(struct jfr_cursor *cursor)
 {

@@ -259,18 +259,13 @@ static void read_fields(struct jfr_cursor *cursor, const struct jfr_type *type, 
                         unsigned depth);
 
 /* Most of a recording is read here, on a copy of the cursor that can stay in registers. */
-ALWAYS_INLINE void read_flat(struct jfr_cursor *cursor, const struct jfr_type *type, size_t count,
-                             uint64_t *values)
+ALWAYS_INLINE void read_flat(struct jfr_cursor *cursor, const struct jfr_type *type, uint64_t *values)
 {
     struct jfr_cursor copy = *cursor;
+    const struct jfr_field *end = type->fields.at + type->fields.len;
 
-    for (; count > 0 && !copy.failed; count--) {
-        VECTOR_FOR_EACH (field, type->fields) {
-            values[field->role] = jfr_varint(&copy);
-            if (UNLIKELY(copy.failed)) {
-                break;
-            }
-        }
+    for (const struct jfr_field *field = type->fields.at; field != end && !copy.failed; field++) {
+        values[field->role] = jfr_varint(&copy);
     }
     *cursor = copy;
 }
@@ -319,10 +314,9 @@ static uint64_t read_field(struct jfr_cursor *cursor, const struct jfr_field *fi
         return read_one(cursor, field->type, field->form, depth);
     }
     size_t count = jfr_count(cursor);
-    uint64_t unused[JFR_ROLE_COUNT];
 
     if (field->form == JFR_STRUCT && field->type->is_flat) {
-        read_flat(cursor, field->type, count, unused);
+        jfr_skip_varints(cursor, (uint64_t)count * field->type->fields.len);
         return position;
     }
     for (; count > 0 && !cursor->failed; count--) {
@@ -350,7 +344,7 @@ void jfr_read(struct jfr_cursor *cursor, const struct jfr_type *type, struct jfr
 {
     values->end = cursor->end;
     if (type->is_flat) {
-        read_flat(cursor, type, 1, values->of);
+        read_flat(cursor, type, values->of);
     } else if (type->form == JFR_STRUCT) {
         read_fields(cursor, type, values->of, 0);
     } else {

@@ -3,12 +3,22 @@
 #include <ctype.h>
 
 #include "base/hash.h"
+#include "base/number.h"
 
 /* A frame as the chunk has it, and what it became. */
 struct known_frame {
     uint64_t method;
     uint32_t line, location;
 };
+
+/* A chunk has millions of frames and few different ones, so most are recognised by their bytes. */
+struct cached_frame {
+    uint64_t bytes[2]; /* Padded with zeros. */
+    uint32_t len;      /* 0 in an entry that is free. */
+    uint32_t location;
+};
+
+enum { MAX_CACHED_FRAMES = 1 << 14 };
 
 /* The JVM ends the name of a class that it generates with an address or a hash, and numbers its
  * lambdas. Those differ from run to run, so that no two profiles would compare. */
@@ -145,6 +155,70 @@ static uint32_t location_of(struct jfr_stacks *stacks, const struct jfr_type *ty
     return stacks->frames.at[index].location;
 }
 
+/* The bytes of the next `count` varints, if they are within 16 bytes; else `len` is 0. A varint of
+ * nine bytes may make them too many. */
+static struct cached_frame peek_varints(const struct jfr_cursor *cursor, uint32_t count)
+{
+    struct cached_frame frame = {0};
+
+    if ((size_t)(cursor->end - cursor->at) < sizeof frame.bytes || count > sizeof frame.bytes) {
+        return frame;
+    }
+    uint64_t low = load_le64(cursor->at);
+    uint64_t high = load_le64(cursor->at + sizeof low);
+    unsigned __int128 ends = (unsigned __int128)jfr_varint_ends(high) << 64 | jfr_varint_ends(low);
+
+    while (--count > 0) {
+        ends &= ends - 1;
+    }
+    if (ends != 0) {
+        unsigned __int128 mask = ends ^ (ends - 1);
+ int last_bit = (uint64_t)ends != 0 ? __builtin_ctzll((uint64_t)ends) : 64 + __builtin_ctzll((uint64_t)(ends >> 64));
+
+        frame.bytes[0] = low & (uint64_t)mask;
+        frame.bytes[1] = high & (uint64_t)(mask >> 64);
+        frame.len = (uint32_t)last_bit / 8 + 1;
+    }
+    return frame;
+}
+
+static uint32_t read_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor, const struct jfr_type *type)
+{
+    struct jfr_values values = {0};
+
+    jfr_read(cursor, type, &values);
+    return location_of(stacks, type, &values);
+}
+
+static uint32_t read_flat_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor, const struct jfr_type *type)
+{
+    const uint8_t *start = cursor->at;
+    struct cached_frame frame = peek_varints(cursor, type->fields.len);
+    struct cached_frame *cached = &stacks->cache[hash_mix(frame.bytes[1], frame.bytes[0]) & (stacks->cache_len - 1)];
+
+    if (frame.len > 0 && cached->len == frame.len && cached->bytes[0] == frame.bytes[0] && cached->bytes[1] == frame.bytes[1]) {
+        cursor->at += frame.len;
+        return cached->location;
+    }
+    frame.location = read_frame(stacks, cursor, type);
+    if (cursor->at == start + frame.len) {
+        *cached = frame;
+    }
+    return frame.location;
+}
+
+static bool open_cache(struct jfr_stacks *stacks)
+{
+    if (stacks->cache == NULL) {
+        stacks->cache_len = 1;
+        while (stacks->cache_len < MIN(stacks->chunk->constants.len, MAX_CACHED_FRAMES)) {
+            stacks->cache_len *= 2;
+        }
+        stacks->cache = ARENA_ZEROED(stacks->chunk->arena, struct cached_frame, stacks->cache_len);
+    }
+    return stacks->cache != NULL;
+}
+
 static uint32_t read_stack(struct jfr_stacks *stacks, const struct jfr_constant *trace)
 {
     const struct jfr_field *frames = trace->type->field_of[JFR_FRAMES];
@@ -155,14 +229,12 @@ static uint32_t read_stack(struct jfr_stacks *stacks, const struct jfr_constant 
     struct jfr_cursor cursor = jfr_seek(jfr_cursor_at(trace->bytes, 0), trace->type, frames);
     size_t count = jfr_count(&cursor);
     uint32_t depth = (uint32_t)MIN(count, BUILDER_MAX_DEPTH);
-    struct jfr_values values = {0};
 
-    if (!VECTOR_RESERVE(stacks->chunk->arena, &stacks->locations, depth)) {
+    if (!VECTOR_RESERVE(stacks->chunk->arena, &stacks->locations, depth) || !open_cache(stacks)) {
         return 0;
     }
     for (uint32_t i = 0; i < depth; i++) {
-        jfr_read(&cursor, frames->type, &values);
-        stacks->locations.at[i] = location_of(stacks, frames->type, &values);
+        stacks->locations.at[i] = frames->type->is_flat ? read_flat_frame(stacks, &cursor, frames->type) : read_frame(stacks, &cursor, frames->type);
     }
     return builder_stack(stacks->builder,
                          (struct indices){.at = stacks->locations.at, .len = depth});

@@ -12,6 +12,8 @@ struct jfr_stacks {
     struct text_set *libraries; /* It lasts for the whole recording. */
     VECTOR(struct known_frame) frames;
     struct index_set by_frame;
+    struct cached_frame *cache;
+    uint32_t cache_len; /* A power of two. */
     VECTOR(uint32_t) locations; /* Of the stack that is being read. */
 };
 
