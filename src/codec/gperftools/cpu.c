@@ -148,10 +148,9 @@ static uint32_t read_stack(struct decoder *decoder, struct words addresses)
             continue;
         }
         leaf = i == 0 ? address : leaf;
-        struct frame frame = {.address = i == 0 ? address : call_site(address)};
-
-        frame.mapping = memory_map_find(&decoder->map, frame.address).mapping;
-        uint32_t location = builder_location(&decoder->builder, &frame);
+        address = i == 0 ? address : call_site(address);
+        uint32_t mapping = memory_map_find(&decoder->map, address).mapping;
+        uint32_t location = builder_native_location(&decoder->builder, mapping, address, SLICE(""));
 
         (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->frames, location);
     }

@@ -70,19 +70,19 @@ bool heap_dump_read_stack(struct heap_dump *dump, struct slice addresses)
 {
     dump->frames.len = 0;
     while (addresses.len > 0 && dump->frames.len <= BUILDER_MAX_DEPTH) {
-        struct frame frame = {0};
+        uint64_t address;
 
-        if (!scan_hex(&addresses, &frame.address)) {
+        if (!scan_hex(&addresses, &address)) {
             return false;
         }
-        frame.address = call_site(frame.address);
-        struct memory_region region = memory_map_find(&dump->map, frame.address);
+        address = call_site(address);
+        struct memory_region region = memory_map_find(&dump->map, address);
 
         if (region.is_allocator && dump->frames.len == 0 && addresses.len > 0) {
             continue;
         }
-        frame.mapping = region.mapping;
-        uint32_t location = builder_location(&dump->builder, &frame);
+        uint32_t location =
+            builder_native_location(&dump->builder, region.mapping, address, SLICE(""));
 
         (void)VECTOR_APPEND(&dump->builder.scratch, &dump->frames, location);
     }

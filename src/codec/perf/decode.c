@@ -109,7 +109,10 @@ static void add_frame(struct decoder *decoder, const struct perf_frame *parsed, 
     if (frame.name.len == 0 && decoder->frames.len > 0 && frame.address > 0) {
         frame.address--;
     }
-    uint32_t location = builder_location(&decoder->builder, &frame);
+    uint32_t location =
+        frame.file.len > 0 || frame.line != 0
+            ? builder_location(&decoder->builder, &frame)
+            : builder_native_location(&decoder->builder, frame.mapping, frame.address, frame.name);
 
     (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->frames, location);
 }
