@@ -1,5 +1,7 @@
 #include "receiver/push_ingest.h"
 
+#include <time.h>
+
 #include "codec/json/parse.h"
 #include "codec/pyroscope/jfr_labels.h"
 #include "codec/pyroscope/series.h"
@@ -18,6 +20,22 @@ enum { DEFAULT_SAMPLE_RATE = 100 };
 /* How far an SDK's rounding of `from` and `until` may leave a profile's own time outside them. */
 #define RANGE_SLACK (60 * (uint64_t)SECOND)
 
+/* Pyroscope reads eight digits as YYYYMMDD. As seconds they would be before 1974. */
+static bool read_date(struct slice text, uint64_t *number)
+{
+    if (text.len != strlen("YYYYMMDD")) {
+        return true;
+    }
+    struct tm date = {.tm_year = (int)(*number / 10000) - 1900,
+                      .tm_mon = (int)(*number / 100 % 100) - 1,
+                      .tm_mday = (int)(*number % 100)};
+    struct tm normalised = date;
+    time_t seconds = timegm(&normalised);
+
+    *number = (uint64_t)seconds;
+    return seconds >= 0 && normalised.tm_mon == date.tm_mon && normalised.tm_mday == date.tm_mday;
+}
+
 /* The SDKs count in seconds or in nanoseconds, and only the size of the number tells which. */
 static enum status read_time(struct slice target, const char *name, struct arena *arena,
                              uint64_t *time, struct error *err)
@@ -27,13 +45,14 @@ static enum status read_time(struct slice target, const char *name, struct arena
     if (text.len == 0 || slice_starts_with(text, "now")) {
         return STATUS_OK;
     }
-    bool is_number = slice_to_u64(text, time);
+    bool is_number = slice_to_u64(text, time) && read_date(text, time);
 
     for (int unit = 0; is_number && unit < 3 && *time < EARLIEST_TIME / 10; unit++) {
         *time *= 1000;
     }
     if (!is_number || *time > INT64_MAX) {
-        return error_set(err, STATUS_INVALID, "`%s` is not a Unix time: \"" SLICE_FMT "\"", name,
+        return error_set(err, STATUS_INVALID,
+                         "`%s` is not a Unix time or a date as YYYYMMDD: \"" SLICE_FMT "\"", name,
                          SLICE_ARG(slice_head(text, 50)));
     }
     return STATUS_OK;

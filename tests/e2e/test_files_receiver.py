@@ -118,17 +118,25 @@ def test_a_file_is_not_read_before_it_has_settled(relay, watching, folder, sink)
     assert sink.attempts == []
 
 
+def test_an_empty_file_waits_for_its_content(relay, watching, folder, sink):
+    put(folder / "shop.jfr", b"")
+    daemon = relay(watching(after="delete"))
+    assert arrived_before(1, folder, sink) == []
+    assert warnings(daemon) == []
+    (folder / "shop.jfr").write_bytes(b"a;b 2\n")
+    wait_until(lambda: not any(folder.iterdir()))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "the file is empty"),
         (WALL.read_bytes()[:3000], "Refused a request"),
         (gzip.compress(WALL.read_bytes())[:500], "gzip"),
         (b"<html>hello</html>", "not a profile"),
         (b"a;b 1\n" * 200_000, "larger than the limit of 1000000 bytes"),
         (gzip.compress(b"a;b 1\n" * 200_000), "limit"),
     ],
-    ids=["empty", "half", "half-gzip", "html", "large", "large-inflated"],
+    ids=["half", "half-gzip", "html", "large", "large-inflated"],
 )
 def test_a_bad_file_is_reported_once_kept_and_read_when_mended(
     relay, watching, folder, sink, content, message

@@ -171,3 +171,13 @@ def test_a_rule_for_the_command_line_reaches_py_spys(relay, http_sink, tmp_path)
     daemon = relay({"receivers": {"files": files}, **forwarding(sink, processors)})
     assert sink.view().totals == {"samples/count": 80}
     assert b"hush" not in sink.received[0].body and "hush" not in daemon.log
+
+
+@pytest.mark.parametrize("backend", ["pyroscope", "parca"])
+def test_a_backend_gets_fractions_as_it_gets_whole_counts(backend):
+    def shown(text):
+        view = View(convert(text, "otlp", "--backend", backend).stdout)
+        [profile], strings = view.profiles, view.requests[0].dictionary.string_table
+        return view.totals, strings[profile.period_type.unit_strindex], profile.period
+
+    assert shown(b"a 31.4\nb 2.4\nc 0.4\n") == shown(b"a 31\nb 3\n")

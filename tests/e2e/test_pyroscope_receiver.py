@@ -181,6 +181,13 @@ def test_the_range_may_be_in_any_unit_and_a_profiles_own_time_counts(port, sink)
     assert times(build_pprof(["alloc_space"], [("a", 1)], (START + 510) * SECOND), 1) == (500, 10)
 
 
+def test_the_range_may_be_in_dates(port, sink):
+    view = arrival(sink, lambda: ingest(port, b"main 1\n", start=20240229, until=20240301))
+    [profile] = view.profiles
+    assert (profile.time_unix_nano, profile.duration_nano) == (1709164800 * SECOND, 86400 * SECOND)
+    assert ingest(port, b"main 1\n", start=20230229, until=20230301).status == 400
+
+
 def test_text_gets_its_type_from_the_name_and_its_period_from_the_rate(port, sink):
     def described(body=b"main;work 3\nmain 1\n", **query):
         view = arrival(sink, lambda: ingest(port, body, start=START, until=START + 10, **query))

@@ -17,7 +17,8 @@ void jfr_skip_varints(struct jfr_cursor *cursor, uint64_t count)
     struct jfr_cursor copy = *cursor;
 
     while (count > 0 && !copy.failed) {
-        uint64_t ends = count >= 8 && copy.end - copy.at >= 8 ? jfr_varint_ends(load_le64(copy.at)) : 0;
+        uint64_t ends =
+            count >= 8 && copy.end - copy.at >= 8 ? jfr_varint_ends(load_le64(copy.at)) : 0;
 
         if (ends != 0) {
             count -= (ends >> 7) * 0x0101010101010101U >> 56;

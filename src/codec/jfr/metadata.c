@@ -259,7 +259,8 @@ static void read_fields(struct jfr_cursor *cursor, const struct jfr_type *type, 
                         unsigned depth);
 
 /* Most of a recording is read here, on a copy of the cursor that can stay in registers. */
-ALWAYS_INLINE void read_flat(struct jfr_cursor *cursor, const struct jfr_type *type, uint64_t *values)
+ALWAYS_INLINE void read_flat(struct jfr_cursor *cursor, const struct jfr_type *type,
+                             uint64_t *values)
 {
     struct jfr_cursor copy = *cursor;
     const struct jfr_field *end = type->fields.at + type->fields.len;

@@ -173,7 +173,8 @@ static struct cached_frame peek_varints(const struct jfr_cursor *cursor, uint32_
     }
     if (ends != 0) {
         unsigned __int128 mask = ends ^ (ends - 1);
- int last_bit = (uint64_t)ends != 0 ? __builtin_ctzll((uint64_t)ends) : 64 + __builtin_ctzll((uint64_t)(ends >> 64));
+        int last_bit = (uint64_t)ends != 0 ? __builtin_ctzll((uint64_t)ends)
+                                           : 64 + __builtin_ctzll((uint64_t)(ends >> 64));
 
         frame.bytes[0] = low & (uint64_t)mask;
         frame.bytes[1] = high & (uint64_t)(mask >> 64);
@@ -182,7 +183,8 @@ static struct cached_frame peek_varints(const struct jfr_cursor *cursor, uint32_
     return frame;
 }
 
-static uint32_t read_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor, const struct jfr_type *type)
+static uint32_t read_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor,
+                           const struct jfr_type *type)
 {
     struct jfr_values values = {0};
 
@@ -190,13 +192,16 @@ static uint32_t read_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor,
     return location_of(stacks, type, &values);
 }
 
-static uint32_t read_flat_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor, const struct jfr_type *type)
+static uint32_t read_flat_frame(struct jfr_stacks *stacks, struct jfr_cursor *cursor,
+                                const struct jfr_type *type)
 {
     const uint8_t *start = cursor->at;
     struct cached_frame frame = peek_varints(cursor, type->fields.len);
-    struct cached_frame *cached = &stacks->cache[hash_mix(frame.bytes[1], frame.bytes[0]) & (stacks->cache_len - 1)];
+    struct cached_frame *cached =
+        &stacks->cache[hash_mix(frame.bytes[1], frame.bytes[0]) & (stacks->cache_len - 1)];
 
-    if (frame.len > 0 && cached->len == frame.len && cached->bytes[0] == frame.bytes[0] && cached->bytes[1] == frame.bytes[1]) {
+    if (frame.len > 0 && cached->len == frame.len && cached->bytes[0] == frame.bytes[0] &&
+        cached->bytes[1] == frame.bytes[1]) {
         cursor->at += frame.len;
         return cached->location;
     }
@@ -234,7 +239,9 @@ static uint32_t read_stack(struct jfr_stacks *stacks, const struct jfr_constant 
         return 0;
     }
     for (uint32_t i = 0; i < depth; i++) {
-        stacks->locations.at[i] = frames->type->is_flat ? read_flat_frame(stacks, &cursor, frames->type) : read_frame(stacks, &cursor, frames->type);
+        stacks->locations.at[i] = frames->type->is_flat
+                                      ? read_flat_frame(stacks, &cursor, frames->type)
+                                      : read_frame(stacks, &cursor, frames->type);
     }
     return builder_stack(stacks->builder,
                          (struct indices){.at = stacks->locations.at, .len = depth});

@@ -13,7 +13,7 @@ struct jfr_stacks {
     VECTOR(struct known_frame) frames;
     struct index_set by_frame;
     struct cached_frame *cache;
-    uint32_t cache_len; /* A power of two. */
+    uint32_t cache_len;         /* A power of two. */
     VECTOR(uint32_t) locations; /* Of the stack that is being read. */
 };
 

@@ -134,7 +134,6 @@ static bool is_same_file(struct stamp before, struct stamp now, bool has_left)
 static bool note_version(struct checkpoint *checkpoint, const struct listed_file *file, int64_t now)
 {
     struct file_record *record = map_put(&checkpoint->records, slice_from_string(file->path));
-    bool emptied = false;
 
     if (record == NULL) {
         return false;
@@ -148,19 +147,16 @@ static bool note_version(struct checkpoint *checkpoint, const struct listed_file
             return false;
         }
     } else if (record_has_sent(record) && file->stamp.size == 0) {
-        emptied = true;
         if (!checkpoint_note_overwritten(checkpoint, record)) {
             return false;
         }
     }
-    /* Log rotation empties a file, which is nothing to warn of. */
     *record = (struct file_record){.sent = record->sent,
                                    .unsaved = record->unsaved,
                                    .listed = file->stamp,
                                    .replaced_inode = record->replaced_inode,
                                    .changed_at = now,
-                                   .listed_at = now,
-                                   .reported = emptied};
+                                   .listed_at = now};
     return true;
 }
 

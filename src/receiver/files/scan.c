@@ -298,6 +298,10 @@ static bool begin_file(struct scan *scan, const struct listed_file *file)
         clean_up(scan, file, record);
         return false;
     }
+    /* The JVM and others create their file at the start, and write it when they exit. */
+    if (file->stamp.size == 0) {
+        return false;
+    }
     /* A recording may never settle. To look into other files so early would change their time of
      * access, which tells a touched file from a written one. */
     if ((!is_settled(scan, record) && !slice_ends_with(slice_from_string(file->path), ".jfr")) ||

@@ -213,6 +213,7 @@ static enum status apply(struct profiles *profiles, const struct preset_options 
         drop_valueless_attributes(&pass, err) != STATUS_OK) {
         return err->status;
     }
+    round_parts_of_counts(profiles, changes);
     changes_add(changes, &function_named, name_functions(profiles));
     changes_add(changes, &emptied, prune_empty_profiles(profiles));
     VECTOR_FOR_EACH (resource, profiles->resources) {

@@ -248,6 +248,7 @@ static enum status apply(struct profiles *profiles, bool for_push,
     if (preset_enrich(profiles, options->now, false, changes, err) != STATUS_OK) {
         return err->status;
     }
+    round_parts_of_counts(profiles, changes);
     pyroscope_fit_period_and_time(profiles, options->now, changes);
     if (for_push) {
         was_pushed = pyroscope_name_profiles(profiles, changes);

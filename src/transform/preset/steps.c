@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "profile/unit.h"
 #include "transform/enrich/steps.h"
 
 enum { MAX_TYPE_LEN = 256 };
@@ -118,4 +119,39 @@ uint64_t name_functions(struct profiles *profiles)
         }
     }
     return count;
+}
+
+static void divide_values(struct arena *arena, struct profile *profile, int64_t parts)
+{
+    __int128 rest = parts / 2;
+
+    VECTOR_FOR_EACH (sample, profile->samples) {
+        int64_t *values = ARENA_ARRAY(arena, int64_t, sample->values.len);
+
+        for (uint32_t i = 0; values != NULL && i < sample->values.len; i++) {
+            rest += sample->values.at[i];
+            values[i] = (int64_t)(rest / parts);
+            rest %= parts;
+        }
+        sample->values.at = values != NULL ? values : sample->values.at;
+    }
+}
+
+void round_parts_of_counts(struct profiles *profiles, struct changes *changes)
+{
+    static const struct change_kind rounded = {
+        .class = CHANGE_SHAPED,
+        .name = "whole_counts",
+        .sentence = "profiles had their fractions rounded to whole counts, with the same total"};
+
+    for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
+        struct value_type *type = &at.profile->sample_type;
+        int64_t parts = unit_parts_of_count(profiles_string(profiles, type->unit));
+
+        if (parts > 1) {
+            divide_values(profiles->arena, at.profile, parts);
+            type->unit = profiles_add_string(profiles, SLICE("count"));
+            changes_add(changes, &rounded, 1);
+        }
+    }
 }

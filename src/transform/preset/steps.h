@@ -32,6 +32,11 @@ bool names_cpu(struct slice type);
 /* Whether a sample type is one of the four of pprof's heap profile. */
 bool names_heap(struct slice type);
 
+/* Rounds a unit such as millicount to whole counts, and keeps each Profile's total. A backend would
+ * otherwise file a source's profiles under two types, by whether a weight happened to have a
+ * fraction. */
+void round_parts_of_counts(struct profiles *profiles, struct changes *changes);
+
 /* The element of an array that has only one; any other value is returned as it is. */
 const struct value *sole_element(const struct value *value);
 
