@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-IO_FREE = {"base", "profile", "codec", "transform", "http", "config", "ottl"}
+IO_FREE = {"base", "profile", "codec", "transform", "analysis", "http", "config", "ottl"}
 COMPONENTS = {"receiver", "processor", "connector", "exporter", "extension"}
 _BELOW_PIPELINE = IO_FREE | {"telemetry", "os", "net"}
 _BELOW_COMPONENTS = _BELOW_PIPELINE | {"component", "pipeline", "upstream", "procfs", "symbols"}
@@ -20,6 +20,7 @@ MAY_USE: dict[str, set[str]] = {
     "profile": {"base"},
     "codec": {"base", "profile"},
     "transform": {"base", "profile"},
+    "analysis": {"base", "profile", "transform"},
     "http": {"base"},
     "config": {"base"},
     "ottl": {"base", "profile", "codec", "transform", "config"},

@@ -26,6 +26,6 @@ struct command {
 
 extern const struct command command_daemon, command_validate, command_print_config,
     command_featuregate, command_components, command_health, command_check, command_convert,
-    command_send, command_context;
+    command_send, command_context, command_top, command_diff;
 
 #endif

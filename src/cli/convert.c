@@ -1,38 +1,33 @@
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "cli/commands.h"
 #include "cli/destination.h"
-#include "cli/input.h"
+#include "cli/output.h"
+#include "cli/requests.h"
 #include "cli/symbols.h"
 #include "cli/terminal.h"
 #include "codec/compression/compression.h"
-#include "codec/jfr/jfr.h"
-#include "codec/weights.h"
-#include "os/file.h"
 #include "profile/compact/compact.h"
 #include "profile/default_type.h"
+#include "profile/frame_name.h"
+#include "profile/totals.h"
 #include "telemetry/clock.h"
 #include "transform/drop_frames.h"
 #include "transform/enrich/enrich.h"
-#include "transform/levels.h"
-#include "transform/merge.h"
 #include "transform/preset/preset.h"
 
 struct options {
-    const char *to, *from, *type, *backend;
+    const char *to, *output, *from, *type, *backend;
     bool raw;
     struct arguments symbols;
 };
 
 static const struct flag flags[] = {
     {FLAG("to", FLAG_TEXT, to), .argument = "FORMAT",
-     .help = "One of " FORMATS_WRITTEN ". The html format is a flame graph."},
+     .help = "One of " FORMATS_WRITTEN ". By default the extension of OUT decides."},
+    {FLAG("output", FLAG_TEXT, output), .argument = "OUT",
+     .help =
+         "Names the output, which is replaced even if it is a profile. All operands are inputs."},
     {FLAG("from", FLAG_TEXT, from), .argument = "FORMAT", .help = INPUT_FROM_HELP},
-    {FLAG("type", FLAG_TEXT, type), .argument = "TYPE[/UNIT]",
-     .help = "Chooses the sample type to show, or says what a file measures if it does not tell."},
+    {FLAG("type", FLAG_TEXT, type), .argument = "TYPE[/UNIT]", .help = INPUT_CHOICE_HELP},
     {FLAG("backend", FLAG_TEXT, backend), .argument = "NAME",
      .help = "Also applies the preset for devfiler, pyroscope or parca."},
     SYMBOLS_FLAG(symbols),
@@ -41,20 +36,99 @@ static const struct flag flags[] = {
 };
 
 struct conversion {
-    struct decode_options stated;
+    struct arguments inputs;
+    const char *output;
+    struct request_reader reader;
     struct encode_options encoding;
     enum backend backend;
     bool raw;
-    struct arena arena;
-    struct findings findings;
     struct changes changes;
     struct symbols symbols;
     struct slice default_type; /* TYPE/UNIT, of the first request that has samples. */
-    int default_rank;
-    struct slice type_note; /* Names the type that is shown, if we chose among several. */
+    struct slice type_note;    /* Names the type that is shown, if we chose among several. */
 };
 
-static bool read_options(const struct options *options, struct conversion *conversion)
+static bool read_format(const char *to, struct conversion *conversion)
+{
+    struct encode_options *encoding = &conversion->encoding;
+
+    encoding->format = to != NULL ? format_from_name(to, &encoding->revision)
+                                  : output_format_of(conversion->output);
+    if (encoding->format == NULL || encoding->format->encode == NULL ||
+        (encoding->revision != REVISION_AUTO && encoding->revision < REVISION_OLDEST_WRITABLE)) {
+        print_error_line("convert needs --to with " FORMATS_WRITTEN "%s",
+                         to == NULL ? "; or an output that ends in " OUTPUT_EXTENSIONS : "");
+        return false;
+    }
+    return true;
+}
+
+static bool have_same_extension(const char *path, const char *other)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot != NULL && strchr(dot, '/') == NULL &&
+           slice_ends_with(slice_from_string(other), dot);
+}
+
+/* Whether OUT holds a profile that this command line cannot have left there, and that does not look
+ * like the output of another: we do not write its format, or it is named as an input would be. */
+static bool holds_other_format(const struct conversion *conversion)
+{
+    struct input old;
+    struct error unread;
+    bool is_read =
+        input_open(&old, conversion->output, (struct decode_options){0}, &unread) == STATUS_OK &&
+        capture_next(&old.capture, &unread) == STATUS_OK;
+    const struct format_type *format = old.capture.format;
+
+    input_close(&old);
+    return is_read && format != conversion->encoding.format &&
+           (format->encode == NULL || format == output_format_of(conversion->output) ||
+            have_same_extension(conversion->output, conversion->inputs.at[0]));
+}
+
+/* In `convert *.pprof`, the last input stands in the place of the output. Only the plain
+ * `convert IN OUT --to FORMAT` is taken at its word, so that it can be run again. */
+static bool output_may_be_forgotten(const struct conversion *conversion, bool has_to)
+{
+    if (output_is_standard(conversion->output) || !input_may_be_profile(conversion->output)) {
+        return false;
+    }
+    return !has_to || conversion->inputs.len > 1 ||
+           (!output_is_same_file(conversion->output, conversion->inputs.at[0]) &&
+            holds_other_format(conversion));
+}
+
+static bool read_paths(const struct options *options, struct arguments operands,
+                       struct conversion *conversion)
+{
+    conversion->output = options->output != NULL ? options->output : operands.at[--operands.len];
+    conversion->inputs = operands;
+    if (operands.len == 0) {
+        print_error_line("profrelay convert needs IN OUT; see --help");
+        return false;
+    }
+    if (!read_format(options->to, conversion)) {
+        return false;
+    }
+    if (options->output == NULL && output_may_be_forgotten(conversion, options->to != NULL)) {
+        print_error_line("%s exists and may be an input. Add an output after it, or to replace it, "
+                         "write --output before it",
+                         conversion->output);
+        return false;
+    }
+    VECTOR_FOR_EACH (path, operands) {
+        if (operands.len > 1 && output_is_same_file(*path, conversion->output)) {
+            print_error_line("%s is both the output and one of several inputs", *path);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_options(const struct options *options, struct conversion *conversion,
+                         struct decode_options *stated)
 {
     struct encode_options *encoding = &conversion->encoding;
 
@@ -64,111 +138,55 @@ static bool read_options(const struct options *options, struct conversion *conve
         print_error_line("--backend takes generic, devfiler, pyroscope or parca");
         return false;
     }
-    encoding->format =
-        options->to != NULL ? format_from_name(options->to, &encoding->revision) : NULL;
-    if (encoding->format == NULL || encoding->format->encode == NULL ||
-        (encoding->revision != REVISION_AUTO && encoding->revision < REVISION_OLDEST_WRITABLE)) {
-        print_error_line("convert needs --to with " FORMATS_WRITTEN);
-        return false;
-    }
-    encoding->sample_type = slice_from_string(options->type);
     encoding->empty_zero_link = preset_of(conversion->backend)->empty_zero_link;
     encoding->base64_ids = preset_of(conversion->backend)->base64_ids;
     encoding->double_functions = preset_of(conversion->backend)->double_functions;
     conversion->raw = options->raw;
-    bool is_known = input_options(options->from, options->type, &conversion->stated);
+    bool is_known = input_options(options->from, options->type, stated);
 
-    conversion->stated.adds_up = encoding->format->adds_up && options->backend == NULL;
+    stated->adds_up = encoding->format->adds_up && options->backend == NULL;
     return is_known;
 }
 
-struct request_read {
-    struct profiles profiles;
-    uint32_t noted; /* The number that levels_note() gave it. */
-};
-
-/* Notes the default type before merging. If that type is a level, merging may drop the first
- * request's profile of it, and another type would then come first. */
-static void remember_default_type(struct conversion *conversion, const struct input *input,
-                                  const struct profiles *request)
-{
-    const struct profile *profile = profiles_default_type(request).profile;
-
-    if (profile == NULL || profile->samples.len == 0) {
-        return;
-    }
-    struct slice type = profiles_string(request, profile->sample_type.type);
-    struct slice unit = profiles_string(request, profile->sample_type.unit);
-    int rank = input->capture.format == &jfr_format ? jfr_type_rank(type) : 0;
-
-    if (conversion->default_type.len == 0 || rank < conversion->default_rank) {
-        conversion->default_rank = rank;
-        conversion->default_type = arena_printf(&conversion->arena, SLICE_FMT "/" SLICE_FMT,
-                                                SLICE_ARG(type), SLICE_ARG(unit));
-    }
-}
-
 /* `--type` names the type of a file that does not tell, and else chooses the one to show. */
-static enum status settle_type(struct conversion *conversion, const struct input *input,
-                               const struct profiles *request, struct error *err)
+static enum status settle_type(struct conversion *conversion, const struct request_list *requests,
+                               struct error *err)
 {
-    struct encode_options *encoding = &conversion->encoding;
+    struct slice stated = conversion->reader.stated.sample_type;
+    bool any_took = false;
 
-    if (input_took_type(input, request)) {
-        /* Fractions may have made the unit finer than the stated one. */
-        encoding->sample_type = weights_of_type(input->stated.sample_type).type;
-    } else if (encoding->sample_type.len > 0 && !encoding->format->adds_up) {
-        struct slice types = profiles_list_types(request);
+    VECTOR_FOR_EACH (request, *requests) {
+        any_took |= request->took_type;
+    }
+    if (stated.len > 0 && !any_took && !conversion->encoding.format->adds_up) {
+        struct slice types = profiles_list_types(&requests->at[0].profiles);
 
         return error_set(err, STATUS_INVALID,
                          "the file says that it has " SLICE_FMT
                          ", so --type goes with --to pprof, folded, speedscope or html",
                          SLICE_ARG(types));
     }
+    conversion->encoding.sample_type = requests_wanted_type(requests, stated);
+    conversion->default_type = requests_default_type(requests);
     return STATUS_OK;
 }
 
-static enum status read_all(struct conversion *conversion, struct input *input,
-                            struct profiles *merged, struct error *err)
+static enum status merge(struct conversion *conversion, const struct request_list *requests,
+                         struct profiles *merged, struct error *err)
 {
-    struct arena *arena = &conversion->arena;
     bool adds_up = conversion->encoding.format->adds_up;
-    VECTOR(struct request_read) requests = {0};
-    struct levels levels;
 
-    levels_init(&levels, arena);
-    do {
-        struct request_read next = {0};
-
-        if (input_next(input, arena, &next.profiles, &conversion->findings, err) != STATUS_OK ||
-            settle_type(conversion, input, &next.profiles, err) != STATUS_OK) {
-            return err->status;
-        }
-        remember_default_type(conversion, input, &next.profiles);
-        next.noted = adds_up ? levels_note(&levels, &next.profiles, 0) : 0;
-        (void)VECTOR_APPEND(arena, &requests, next);
-    } while (capture_has_next(&input->capture));
-
-    if (arena_check(arena, err) != STATUS_OK) {
+    if ((adds_up && requests_unify_units(requests, err) != STATUS_OK) ||
+        settle_type(conversion, requests, err) != STATUS_OK) {
         return err->status;
     }
-    VECTOR_FOR_EACH (request, requests) {
-        if (adds_up) {
-            levels_drop_earlier(&levels, request->noted, &request->profiles, &conversion->changes);
-        }
-        if (request == requests.at) {
-            *merged = request->profiles;
-        } else if (profiles_merge(merged, &request->profiles, err) != STATUS_OK) {
-            return err->status;
-        }
-    }
-    return STATUS_OK;
+    return requests_merge(requests, adds_up, merged, &conversion->changes, err);
 }
 
 static enum status note_type(struct conversion *conversion, const struct profiles *profiles,
                              struct error *err)
 {
-    struct totals types = {.arena = &conversion->arena};
+    struct totals types = {.arena = profiles->arena};
     struct profile_cursor shown;
 
     if (profiles_choose_type(profiles, conversion->encoding.sample_type, &shown, err) !=
@@ -181,7 +199,7 @@ static enum status note_type(struct conversion *conversion, const struct profile
         struct slice all = profiles_list_types(profiles);
 
         conversion->type_note = arena_printf(
-            &conversion->arena, "the stacks are of " SLICE_FMT "; --type chooses among " SLICE_FMT,
+            profiles->arena, "the stacks are of " SLICE_FMT "; --type chooses among " SLICE_FMT,
             SLICE_ARG(name), SLICE_ARG(all));
     }
     return STATUS_OK;
@@ -210,7 +228,7 @@ static enum status prepare_to_show(struct conversion *conversion, struct profile
     }
     bool holds_one = encoding->format == &folded_format || encoding->format == &speedscope_format;
 
-    return holds_one && conversion->stated.sample_type.len == 0
+    return holds_one && conversion->reader.stated.sample_type.len == 0
                ? note_type(conversion, profiles, err)
                : STATUS_OK;
 }
@@ -237,8 +255,8 @@ static enum status encode(struct conversion *conversion, const struct profiles *
     return encoded ? buffer_check(out, err) : err->status;
 }
 
-static enum status transform(struct conversion *conversion, struct input *input, struct buffer *out,
-                             struct error *err)
+static enum status transform(struct conversion *conversion, const struct request_list *requests,
+                             struct buffer *out, struct error *err)
 {
     const struct preset *preset = preset_of(conversion->backend);
     struct enrich_options enrich = enrich_defaults(clock_wall());
@@ -249,7 +267,7 @@ static enum status transform(struct conversion *conversion, struct input *input,
     if (conversion->encoding.format == &speedscope_format) {
         enrich.thread_name_fallback = SLICE("");
     }
-    if (read_all(conversion, input, &profiles, err) != STATUS_OK ||
+    if (merge(conversion, requests, &profiles, err) != STATUS_OK ||
         symbols_apply(&conversion->symbols, &profiles, changes, err) != STATUS_OK) {
         return err->status;
     }
@@ -268,22 +286,9 @@ static enum status transform(struct conversion *conversion, struct input *input,
     return encode(conversion, &profiles, out, err);
 }
 
-/* Repairs of the other "should" rules change no meaning, so they are not mentioned. */
-static bool is_worth_noting(enum rule rule)
-{
-    return rules[rule].must || rule == RULE_REVISION_AMBIGUOUS || rule == RULE_UNKNOWN_FIELD ||
-           rule == RULE_FOLDED_COUNTS || rule == RULE_JFR_CHUNK || rule == RULE_WEIGHT_FRACTION;
-}
-
 static void summarise(struct conversion *conversion)
 {
-    for (size_t rule = 0; rule < RULE_COUNT; rule++) {
-        uint64_t count = conversion->findings.of[rule].count;
-        if (count > 0 && is_worth_noting((enum rule)rule)) {
-            fprintf(stderr, "%s %s (%" PRIu64 "): %s\n", rules[rule].must ? "repaired" : "noted",
-                    rules[rule].id, count, rules[rule].repair);
-        }
-    }
+    print_repairs(NULL, &conversion->reader.findings);
     print_changes(&conversion->changes);
     symbols_warn(&conversion->symbols);
     if (conversion->type_note.len > 0) {
@@ -291,67 +296,77 @@ static void summarise(struct conversion *conversion)
     }
 }
 
-/* Replacing /dev/stdout would replace the file behind it, even one that is being appended to. */
-static bool is_standard_output(const char *path)
+/* What an HTML file says that it was made from. */
+static struct slice source_name(struct arguments inputs, struct arena *arena)
 {
-    struct stat named;
-    struct stat ours;
+    struct slice first = strcmp(inputs.at[0], "-") == 0
+                             ? SLICE("standard input")
+                             : file_base_name(slice_from_string(inputs.at[0]));
 
-    return strcmp(path, "-") == 0 || (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &ours) == 0 &&
-                                      named.st_dev == ours.st_dev && named.st_ino == ours.st_ino);
+    first = first.len > 0 ? first : slice_from_string(inputs.at[0]);
+    return inputs.len == 1
+               ? first
+               : arena_printf(arena, SLICE_FMT " and %u more", SLICE_ARG(first), inputs.len - 1);
 }
 
-static enum status write_output(const char *path, struct slice bytes, struct error *err)
+static int convert(struct conversion *conversion)
 {
-    return is_standard_output(path) ? file_write_fd(STDOUT_FILENO, bytes, err)
-                                    : file_replace(path, bytes, err);
+    struct arguments inputs = conversion->inputs;
+    struct request_list requests = {0};
+    struct buffer result;
+    struct error err;
+    int code = EXIT_TROUBLE;
+
+    VECTOR_FOR_EACH (path, inputs) {
+        if (!request_reader_add(&conversion->reader, *path, &requests)) {
+            return EXIT_TROUBLE;
+        }
+    }
+    conversion->encoding.source = source_name(inputs, &conversion->reader.arena);
+    buffer_init(&result, INPUT_MAX_SIZE, NULL);
+    if (transform(conversion, &requests, &result, &err) != STATUS_OK) {
+        print_file_error(inputs.len == 1 ? inputs.at[0] : conversion->output, &err);
+    } else if (output_write(conversion->output, buffer_slice(&result), &err) != STATUS_OK) {
+        print_file_error(conversion->output, &err);
+    } else {
+        summarise(conversion);
+        code = 0;
+    }
+    buffer_deinit(&result);
+    return code;
 }
 
 static int run(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    const char *in = invocation->operands.at[0];
-    const char *out = invocation->operands.at[1];
     struct conversion conversion = {0};
-    struct buffer result;
-    struct input input;
-    struct error err;
-    int code = EXIT_TROUBLE;
+    struct decode_options stated;
 
-    if (!read_options(options, &conversion) ||
+    if (!read_paths(options, invocation->operands, &conversion) ||
+        !read_options(options, &conversion, &stated) ||
         !symbols_open(&conversion.symbols, options->symbols, invocation->arena)) {
         return EXIT_TROUBLE;
     }
-    arena_init(&conversion.arena, INPUT_MAX_MEMORY, NULL);
-    buffer_init(&result, INPUT_MAX_SIZE, NULL);
-    if (input_open(&input, in, conversion.stated, &err) != STATUS_OK ||
-        transform(&conversion, &input, &result, &err) != STATUS_OK) {
-        print_file_error(in, &err);
-    } else if (write_output(out, buffer_slice(&result), &err) != STATUS_OK) {
-        print_file_error(out, &err);
-    } else {
-        summarise(&conversion);
-        code = 0;
-    }
-    input_close(&input);
+    request_reader_init(&conversion.reader, stated);
+    int code = convert(&conversion);
+
     symbols_close(&conversion.symbols);
-    buffer_deinit(&result);
-    arena_deinit(&conversion.arena);
+    request_reader_deinit(&conversion.reader);
     return code;
 }
 
 const struct command command_convert = {
-    .syntax =
-        {.command = "convert",
-         .operands = "IN OUT",
-         .min_operands = 2,
-         .max_operands = 2,
-         .summary =
-             "Repairs and enriches a profile file, and writes it in another revision or "
-             "format.\nThe requests of a capture become one. \"-\" is standard input or output.",
-         .flags = flags,
-         .notes = "Exits with 0, or with 2 on an error."},
-    .brief = "Converts a profile file to another revision or format.",
+    .syntax = {.command = "convert",
+               .operands = "IN... OUT",
+               .min_operands = 1,
+               .max_operands = UINT32_MAX,
+               .summary = "Repairs and enriches profile files and folders of them, and writes them "
+                          "as one file.\n"
+                          "OUT ends in " OUTPUT_EXTENSIONS ", which is a flame graph.\n"
+                          "\"-\" is standard input or output.",
+               .flags = flags,
+               .notes = "Exits with 0, or with 2 on an error."},
+    .brief = "Merges profile files, and converts them to another revision or format.",
     .options_size = sizeof(struct options),
     .failure = EXIT_TROUBLE,
     .run = run,

@@ -1,10 +1,12 @@
 #include "cli/input.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/terminal.h"
+#include "codec/unreadable.h"
 #include "codec/weights.h"
 #include "os/file.h"
 #include "profile/default_type.h"
@@ -22,6 +24,30 @@ bool input_options(const char *from, const char *type, struct decode_options *st
         return false;
     }
     return true;
+}
+
+bool input_may_be_profile(const char *path)
+{
+    const struct format_type *format;
+    uint8_t bytes[16 * KIB];
+    struct stat file;
+    struct error err;
+
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0) {
+        return false;
+    }
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0) {
+        return true;
+    }
+    ssize_t len = read(fd, bytes, sizeof bytes);
+    struct slice head = slice_of(bytes, (size_t)MAX(len, 0));
+
+    close(fd);
+    return len <= 0 || !format_sniff_text(head) ||
+           format_detect(head, &format, &err) == STATUS_OK ||
+           (unreadable_advice(head) != NULL && bytes[0] != '<');
 }
 
 /* A recording ended when its file was last written, or for a pipe just now. */

@@ -11,6 +11,8 @@
 
 #define INPUT_FROM_HELP "One of " FORMATS_READ ". By default it is detected from the content."
 #define INPUT_TYPE_HELP "Says what a file measures if it does not tell, as folded stacks do not."
+#define INPUT_CHOICE_HELP \
+    "Chooses the sample type to show, or says what a file measures if it does not tell."
 
 struct input {
     const char *path;
@@ -22,6 +24,10 @@ struct input {
 /* Parses the values of `--from` and `--type`, which may be NULL. False once the error has been
  * printed. */
 MUST_CHECK bool input_options(const char *from, const char *type, struct decode_options *stated);
+
+/* Whether a regular file is there that may hold a profile, even a broken or unreadable one. Only an
+ * empty file, and text that is of no profiler, are known not to. */
+bool input_may_be_profile(const char *path);
 
 /* Reads the whole file, or standard input for "-". An error does not name the file. Call
  * input_close() in any case. */

@@ -9,9 +9,9 @@
 #include "telemetry/process.h"
 
 static const struct command *const commands[] = {
-    &command_check,      &command_convert,  &command_send,
-    &command_context,    &command_validate, &command_print_config,
-    &command_components, &command_health,   &command_featuregate,
+    &command_top,        &command_diff,    &command_check,       &command_convert,
+    &command_send,       &command_context, &command_validate,    &command_print_config,
+    &command_components, &command_health,  &command_featuregate,
 };
 
 /* NULL once the error has been printed. */

@@ -55,8 +55,9 @@ struct sender_state {
     struct key_values resource;
     bool now;
     struct profile_times times;
-    const char *path; /* Of the file that is being sent. */
-    bool any_refused; /* Of that file's requests. */
+    const char *path;         /* Of the file that is being sent. */
+    bool any_refused;         /* Of that file's requests. */
+    struct findings repaired; /* In those of them that were rewritten. */
     struct piece_sink sink;
     struct changes changes;
     struct symbols symbols;
@@ -283,6 +284,9 @@ static enum status send_next(struct sender_state *state, struct input *input, st
         !state->now && state->resource.len == 0 && state->backend == BACKEND_GENERIC &&
         state->stated.revision == REVISION_AUTO && state->symbols.symbolizer == NULL;
     if (!as_it_is) {
+        for (size_t rule = 0; rule < RULE_COUNT; rule++) {
+            state->repaired.of[rule].count += findings.of[rule].count;
+        }
         return send_model(state, &encoder, &profiles, err);
     }
     struct record received = {.signal = SIGNAL_PROFILES, .format = format};
@@ -304,12 +308,14 @@ static int send_file(struct sender_state *state, const char *path)
 
     state->path = path;
     state->any_refused = false;
+    state->repaired = (struct findings){0};
     arena_init(&arena, INPUT_MAX_MEMORY, NULL);
     while (status == STATUS_OK && capture_has_next(&input.capture)) {
         status = send_next(state, &input, &arena, &err);
         arena_deinit(&arena);
     }
     input_close(&input);
+    print_repairs(path, &state->repaired);
     if (status != STATUS_OK) {
         print_file_error(path, &err);
         return EXIT_TROUBLE;

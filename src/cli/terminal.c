@@ -132,6 +132,43 @@ void print_file_error(const char *path, const struct error *err)
     buffer_deinit(&safe);
 }
 
+enum status print_buffer_line(struct buffer *line, struct error *err)
+{
+    const char *text = buffer_string(line);
+    enum status status = buffer_check(line, err);
+
+    if (status == STATUS_OK) {
+        print_format("%s\n", text);
+    }
+    buffer_deinit(line);
+    return status;
+}
+
+/* Repairs of the other "should" rules change no meaning, so they are not mentioned. */
+static bool is_worth_noting(enum rule rule)
+{
+    return rules[rule].must || rule == RULE_REVISION_AMBIGUOUS || rule == RULE_UNKNOWN_FIELD ||
+           rule == RULE_FOLDED_COUNTS || rule == RULE_JFR_CHUNK || rule == RULE_WEIGHT_FRACTION;
+}
+
+void print_repairs(const char *path, const struct findings *findings)
+{
+    struct buffer safe = printable(slice_from_string(path));
+
+    buffer_append_string(&safe, path != NULL ? ": " : "");
+    turn_to_stderr();
+    for (enum rule rule = 0; rule < RULE_COUNT; rule++) {
+        uint64_t count = findings->of[rule].count;
+
+        if (count > 0 && is_worth_noting(rule)) {
+            fprintf(stderr, "%s%s %s (%" PRIu64 "): %s\n", buffer_string(&safe),
+                    rules[rule].must ? "repaired" : "noted", rules[rule].id, count,
+                    rules[rule].repair);
+        }
+    }
+    buffer_deinit(&safe);
+}
+
 void print_changes(const struct changes *changes)
 {
     turn_to_stderr();

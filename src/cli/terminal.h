@@ -3,9 +3,9 @@
 #ifndef CLI_TERMINAL_H
 #define CLI_TERMINAL_H
 
-#include "base/error.h"
-#include "base/slice.h"
+#include "base/buffer.h"
 #include "profile/changes.h"
+#include "profile/findings.h"
 
 /* Occupies a standard descriptor that is closed, so that no socket or queue file gets its number,
  * and with it the log. Using it still fails. */
@@ -28,6 +28,13 @@ void print_style(enum style style);
 PRINTF_LIKE(1, 2) void print_error_line(const char *format, ...);
 PRINTF_LIKE(1, 2) void print_warning_line(const char *format, ...);
 void print_file_error(const char *path, const struct error *err);
+
+/* Prints a buffer and a line break, unless the buffer has failed. Frees it in any case. */
+MUST_CHECK enum status print_buffer_line(struct buffer *line, struct error *err);
+
+/* A line on standard error for each broken rule whose repair a user would want to know of. `path`
+ * starts each line, and may be NULL. */
+void print_repairs(const char *path, const struct findings *findings);
 
 /* A line on standard error for each kind of change. */
 void print_changes(const struct changes *changes);

@@ -39,6 +39,8 @@ struct decode_options {
     int64_t period;           /* The nanoseconds that one counted sample stands for. */
     uint64_t end_time;        /* In Unix nanoseconds, for times that are of a monotonic clock. */
     bool adds_up;             /* The caller needs no timestamps, so a decoder may leave them out. */
+    bool
+        infers_period; /* Samples that all weigh the same time may be given that as their period. */
 
     /* For one JFR chunk of several: what those before it have stated. Else NULL. */
     const struct jfr_settings *jfr_settings;

@@ -69,6 +69,14 @@ enum status profiles_choose_type(const struct profiles *profiles, struct slice w
                      SLICE_ARG(wanted), SLICE_ARG(types));
 }
 
+struct slice profile_type_name(const struct profiles *profiles, const struct profile *profile)
+{
+    struct slice type = profiles_string(profiles, profile->sample_type.type);
+    struct slice unit = profiles_string(profiles, profile->sample_type.unit);
+
+    return arena_printf(profiles->arena, SLICE_FMT "/" SLICE_FMT, SLICE_ARG(type), SLICE_ARG(unit));
+}
+
 struct slice profiles_list_types(const struct profiles *profiles)
 {
     struct totals types = {.arena = profiles->arena};

@@ -20,6 +20,9 @@ bool profile_has_type(const struct profiles *profiles, const struct profile *pro
 MUST_CHECK enum status profiles_choose_type(const struct profiles *profiles, struct slice wanted,
                                             struct profile_cursor *chosen, struct error *err);
 
+/* The Profile's TYPE/UNIT, in the model's arena. */
+struct slice profile_type_name(const struct profiles *profiles, const struct profile *profile);
+
 /* The model's types as "TYPE/UNIT, TYPE/UNIT", in its arena. A long list is cut. */
 struct slice profiles_list_types(const struct profiles *profiles);
 

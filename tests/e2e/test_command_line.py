@@ -13,6 +13,8 @@ from support import BINARY, DATA, build, run, send_http, wait_until
 
 WALL = DATA / "async-profiler-4.4-wall.pb"
 COMMANDS = [
+    "top",
+    "diff",
     "check",
     "convert",
     "send",

@@ -209,3 +209,12 @@ def test_a_full_disk_is_a_retryable_refusal(relay):
     daemon = relay({"exporters": {"file": {"path": "/dev/full"}}})
     reply = send_grpc(daemon.grpc, build())
     assert reply.status == 14 and "No space" in reply.message
+
+
+def test_send_lists_its_repairs_but_none_for_what_goes_as_it_is(grpc_sink):
+    to = f"--to=grpc://{grpc_sink().address}"
+    notes = run("send", LOCKS, WALL, to, "--now", "--service=shop").stderr.splitlines()
+    assert any(note.startswith(f"{WALL}: repaired zero-entry (3): ") for note in notes)
+    assert not any(str(LOCKS) in note for note in notes)
+    assert "repaired" not in run("send", WALL, to).stderr
+    assert "-: repaired folded-line (1)" in run("send", "-", to, input="a 1\nb\nc 2\n").stderr

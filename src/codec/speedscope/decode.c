@@ -16,6 +16,7 @@ struct decoder {
     struct index_list stack; /* Of the current sample. */
     struct call_tree tree;   /* Of the evented profiles. */
     struct text_set calls;   /* Entry n is the parent and the location of the tree's node n + 1. */
+    long double period; /* What each sample of a time has weighed; -1 once two have differed. */
 };
 
 /* One entry of `profiles`. */
@@ -107,6 +108,12 @@ static void add_measurement(struct decoder *decoder, const struct source *source
         .value = weights_convert(weights, amount)};
 
     builder_add(builder, &measurement);
+    if (source->measure == MEASURE_TIME && amount > 0) {
+        bool is_regular =
+            !source->is_evented && (decoder->period == 0 || decoder->period == amount);
+
+        decoder->period = is_regular ? amount : -1;
+    }
 }
 
 /* `source` is a copy, since a sample's process and thread are its own. */
@@ -343,6 +350,18 @@ static enum status read_document(struct decoder *decoder, struct json_node *docu
     return STATUS_OK;
 }
 
+/* The samples of a stack have been added up, so only a period can still tell their number. */
+static void infer_period(struct profiles *profiles, int64_t period)
+{
+    for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
+        if (at.profile->period == 0 &&
+            unit_nanoseconds(profiles_string(profiles, at.profile->sample_type.unit)) == 1) {
+            at.profile->period_type = at.profile->sample_type;
+            at.profile->period = period;
+        }
+    }
+}
+
 static enum status decode(struct slice text, const struct decode_options *options,
                           struct arena *arena, struct profiles *profiles, struct findings *findings,
                           struct error *err)
@@ -357,7 +376,13 @@ static enum status decode(struct slice text, const struct decode_options *option
                    read_document(&decoder, json.root, err) == STATUS_OK;
 
     json_tree_deinit(&json);
-    return builder_finish(&decoder.builder, is_read ? STATUS_OK : err->status, err);
+    if (builder_finish(&decoder.builder, is_read ? STATUS_OK : err->status, err) != STATUS_OK) {
+        return err->status;
+    }
+    if (options->infers_period && decoder.period > 0) {
+        infer_period(profiles, (int64_t)decoder.period);
+    }
+    return STATUS_OK;
 }
 
 /* `$schema` may be missing, and the members after it may have been cut off. */
