@@ -17,6 +17,7 @@ import ottl
 import pushes
 import script_formats
 import shapes
+import top
 from measure import Case, Result, command, measure, measure_in_turns, median_of, start, summarise
 
 from support import address, corpus
@@ -216,6 +217,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "scripts": lambda: script_formats.measure(table, row),
     "native": lambda: native_formats.measure(table, row),
     "jfr": lambda: jfr_recordings.measure(table, row),
+    "top": lambda: top.measure(table, row),
     "variants": variants,
     "scaling": scaling,
     "concurrency": concurrency,

@@ -18,7 +18,7 @@ $(OUT)/bench/lookup: bench/symbols/lookup.c $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(CC) $(BASE_CPPFLAGS) $(BASE_CFLAGS) $(WARNINGS) $(BASE_LDFLAGS) -o $@ $^ $(LIBS)
 
-bench: $(TOOLS)/jfr-converter.jar
+bench: $(TOOLS)/jfr-converter.jar $(TOOLS)/pprof
 
 $(TOOLS)/jfr-converter.jar:
 	mvn --quiet --batch-mode dependency:copy -Dmdep.stripVersion -DoutputDirectory=$(abspath $(@D)) \

@@ -12,6 +12,7 @@ _profrelay() {
     "convert --to") choices="otlp v1.7 v1.8 v1.9 v1.10 json pprof folded speedscope html" ;;
     *" --to") choices="devfiler pyroscope= pyroscope-push= parca= grpc:// grpcs:// http:// https://" ;;
     *" --from") choices="otlp $(echo v1.{4..11}) json pprof folded perf gperftools jemalloc jfr cpuprofile heapprofile speedscope" ;;
+    "top --group-by") choices="thread service.name service.version" ;;
     *" --backend") choices="devfiler pyroscope parca" ;;
     *" --mode") choices="redacted unredacted" ;;
     *" --format") choices="yaml json" ;;

@@ -6,7 +6,7 @@
 #include "base/text_set.h"
 
 /* The most that the chance of a false alarm may be, for all functions together. */
-#define FALSE_ALARM_RATE 0.005
+#define FALSE_ALARM_RATE 0.002
 /* So that rounding does not make a rise of just the limit a greater one. */
 #define POINTS_TOLERANCE 1e-9
 

@@ -92,7 +92,7 @@ def test_a_set_flag_fits_the_default_configuration(example):
 def test_a_command_runs(example, clone, relay):
     """Those that need a relay get one on free ports, in place of the usual ones."""
     command, *args = words_of(example)[1:]
-    if not args and command in ("check", "convert", "send", "context"):
+    if not args and command in ("top", "diff", "check", "convert", "send", "context"):
         args = ["--help"]
     elif command == "send":
         args = [arg for arg in args if arg not in ("--to", "grpc://localhost:4317")]

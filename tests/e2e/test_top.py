@@ -46,7 +46,7 @@ def test_a_real_file_gives_the_plain_sums(path):
     own, total = Counter(), Counter()
     for sample in view.samples:
         if sample.type == listed["type"]:
-            frames = sample.frames or ["[no stack]"]
+            frames = [name for frame in sample.frames for name, *_ in frame.lines] or ["[no stack]"]
             own[frames[0]] += sample.weight
             total.update(dict.fromkeys(frames, sample.weight))
     assert weights(listed) == +own and weights(listed, "total") == +total

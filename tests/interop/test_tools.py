@@ -1,5 +1,6 @@
 """Go's pprof, promtool and the OpenTelemetry Python SDK."""
 
+import json
 import logging
 import subprocess
 from importlib import import_module
@@ -24,7 +25,7 @@ from support import (
     send_http,
     wait_until,
 )
-from support.environment import TOOLS
+from support.environment import SHARED, TOOLS
 from support.setups import for_all_signals, forwarding
 
 
@@ -50,6 +51,23 @@ def test_pprof_reads_our_output_as_it_reads_the_original(name, tmp_path):
         ]
         flat = {row[5]: int("".join(filter(str.isdigit, row[0]))) for row in rows if row[0] != "0"}
         assert +view.leaves(kind) == flat
+
+
+@pytest.mark.parametrize(
+    "file", [DATA / "go-cpu.pprof", *sorted(SHARED.glob("c*/[gp]*/*.pprof"))], ids=lambda f: f.name
+)
+def test_top_agrees_with_pprof(file):
+    default = json.loads(run("top", "--json", file).stdout)
+    assert f"Type: {default['type'].split('/')[0]}\n" in top(file)
+    for kind in (default["type"], *default["other_types"]):
+        name, unit = kind.split("/")
+        report = top(file, f"-sample_index={name}", f"-unit={unit}")
+        theirs = {}
+        for line in report.split("cum%\n")[1].splitlines():
+            row = line.removesuffix(" (inline)").removesuffix(" (partial-inline)").split(maxsplit=5)
+            theirs[row[5]] = [int("".join(filter(str.isdigit, row[i]))) for i in (0, 3)]
+        ours = json.loads(run("top", "--json", "--type", kind, file).stdout)["functions"]
+        assert {row["name"]: [row["self"], row["total"]] for row in ours} == theirs
 
 
 @pytest.mark.parametrize("name", ["otel-java-links.pb", "async-profiler-4.2-alloc.pb"])

@@ -17,6 +17,8 @@ enum { MAX_FLAT_FIELD = 10, MAX_LABELS = 256 };
 struct ids {
     VECTOR(uint64_t);
     struct index_set set;
+    uint32_t
+        in_order; /* So many entries at the start have their number as their id, as is usual. */
     bool zero_is_first; /* The only entry had the id 0, which may also be how it is referred to. */
 };
 
@@ -27,6 +29,7 @@ struct decoder {
     struct ids mappings, locations, functions;
     uint32_t strings; /* How many are the file's. */
     struct scope scope;
+    struct index_list frames; /* Of the current sample. */
     size_t samples, misfits;  /* All so far, and those without a value for each type. */
     struct wire_fault misfit; /* The first of those. */
 };
@@ -65,6 +68,7 @@ static void add_id(struct decoder *decoder, struct ids *ids, uint64_t id)
 {
     ids->set.arena = &decoder->scratch;
     if (VECTOR_APPEND(&decoder->scratch, ids, id)) {
+        ids->in_order += id == ids->len && id == ids->in_order + 1;
         index_set_intern(&ids->set, hash_mix(0, id), same_id,
                          &(struct id_probe){.ids = ids, .id = id}, ids->len - 1);
     }
@@ -72,6 +76,9 @@ static void add_id(struct decoder *decoder, struct ids *ids, uint64_t id)
 
 static uint32_t entry_of(const struct ids *ids, uint64_t id)
 {
+    if (id > 0 && id <= ids->in_order) {
+        return (uint32_t)id;
+    }
     uint32_t index = index_set_find(&ids->set, hash_mix(0, id), same_id,
                                     &(struct id_probe){.ids = ids, .id = id});
 
@@ -254,15 +261,16 @@ static void read_sample(struct decoder *decoder, struct wire wire)
 {
     struct arena *arena = decoder->profiles->arena;
     const uint8_t *start = wire.at;
-    struct index_list frames = {0};
+    struct index_list *frames = &decoder->frames;
     struct index_list labels = {0};
     struct number_list values = {0};
     uint64_t id;
 
+    frames->len = 0;
     for (struct wire_field field; wire_next(&wire, &field);) {
         if (field.number == PPROF_SAMPLE_LOCATIONS) {
             for (struct wire run = wire_varints(&wire, &field); wire_next_varint(&run, &id);) {
-                (void)VECTOR_APPEND(arena, &frames, entry_of(&decoder->locations, id));
+                (void)VECTOR_APPEND(arena, frames, entry_of(&decoder->locations, id));
             }
         } else if (field.number == PPROF_SAMPLE_VALUES) {
             repeated_read_varints(&wire, &field, arena, &values);
@@ -275,7 +283,7 @@ static void read_sample(struct decoder *decoder, struct wire wire)
         reject_sample(decoder, start, values.len);
         return;
     }
-    struct sample sample = {.stack = profiles_add_frames(decoder->profiles, INDICES_OF(frames)),
+    struct sample sample = {.stack = profiles_add_frames(decoder->profiles, INDICES_OF(*frames)),
                             .attributes = INDICES_OF(labels)};
     for (uint32_t i = 0; i < values.len; i++) {
         sample.values = (struct amounts){.at = (const int64_t *)&values.at[i], .len = 1};
