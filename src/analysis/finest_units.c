@@ -4,6 +4,9 @@
 
 #define BILLION 1000000000
 
+/* Types that differ only beyond this many bytes share their units. */
+enum { MAX_TYPE = 256 };
+
 enum measure { MEASURE_TIME, MEASURE_COUNT, MEASURE_OTHER };
 
 struct unit {
@@ -28,12 +31,16 @@ static struct unit unit_of(const struct profiles *profiles, const struct profile
                          .size = BILLION / unit_parts_of_count(name)};
 }
 
+static struct slice type_of(const struct profiles *profiles, const struct profile *profile)
+{
+    return slice_head(profiles_string(profiles, profile->sample_type.type), MAX_TYPE);
+}
+
 void finest_units_note(struct finest_units *units, const struct profiles *profiles)
 {
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
         struct unit unit = unit_of(profiles, at.profile);
-        uint32_t type =
-            text_set_add(&units->types, profiles_string(profiles, at.profile->sample_type.type));
+        uint32_t type = text_set_add(&units->types, type_of(profiles, at.profile));
 
         if (type >= units->len && VECTOR_PUSH(units->types.arena, units) == NULL) {
             return;
@@ -68,10 +75,12 @@ void finest_units_apply(const struct finest_units *units, struct profiles *profi
 {
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
         struct unit unit = unit_of(profiles, at.profile);
-        uint32_t type =
-            text_set_find(&units->types, profiles_string(profiles, at.profile->sample_type.type));
-        struct unit finest =
-            unit.measure != MEASURE_OTHER ? units->at[type].finest[unit.measure] : unit;
+
+        if (unit.measure == MEASURE_OTHER) {
+            continue;
+        }
+        uint32_t type = text_set_find(&units->types, type_of(profiles, at.profile));
+        struct unit finest = units->at[type].finest[unit.measure];
 
         if (slice_equal(unit.name, finest.name)) {
             continue;

@@ -33,6 +33,7 @@ struct pass {
     struct text_set names;       /* Numbers the functions. */
     VECTOR(struct function_state) functions;
     struct indices *of_location; /* Its functions, the innermost first; empty until it is known. */
+    uint32_t *of_string;         /* One more than the number of the function so named, or 0. */
     uint32_t *position_of_stack; /* In the group that is being merged, if it has the stack. */
     uint32_t tables;             /* How many have been begun, */
     uint64_t stacks, steps;      /* and how many stacks and frames have been visited. */
@@ -102,6 +103,18 @@ static uint32_t function_named(struct pass *pass, struct slice name)
     return number;
 }
 
+/* INDEX_NONE if it has no name. A long name is hashed once, however many lines have it. */
+static uint32_t function_of(struct pass *pass, const struct line *line)
+{
+    uint32_t string = line_name_index(pass->profiles, line);
+    struct slice name = profiles_string(pass->profiles, string);
+
+    if (pass->of_string[string] == 0 && name.len > 0) {
+        pass->of_string[string] = function_named(pass, name) + 1;
+    }
+    return pass->of_string[string] - 1;
+}
+
 /* Empty if the arena has failed. */
 static struct indices functions_at(struct pass *pass, uint32_t index)
 {
@@ -115,11 +128,11 @@ static struct indices functions_at(struct pass *pass, uint32_t index)
     uint32_t *functions = ARENA_ARRAY(&pass->scratch, uint32_t, count);
 
     for (uint32_t i = 0; i < count && functions != NULL; i++) {
-        struct slice name =
-            location->lines.len > 0 ? line_name(profiles, &location->lines.at[i]) : SLICE("");
-
-        functions[i] = function_named(
-            pass, name.len > 0 ? name : address_name(profiles, location, profiles->arena));
+        functions[i] =
+            location->lines.len > 0 ? function_of(pass, &location->lines.at[i]) : INDEX_NONE;
+        if (functions[i] == INDEX_NONE) {
+            functions[i] = function_named(pass, address_name(profiles, location, profiles->arena));
+        }
     }
     if (pass->scratch.failure == STATUS_OK) {
         pass->of_location[index] = (struct indices){.at = functions, .len = count};
@@ -253,6 +266,7 @@ enum status functions_sum(const struct profiles *profiles, struct function_query
     *tables = (struct function_tables){0};
     arena_init_scratch(&pass.scratch, profiles->arena);
     pass.of_location = ARENA_ZEROED(&pass.scratch, struct indices, dictionary->locations.len);
+    pass.of_string = ARENA_ZEROED(&pass.scratch, uint32_t, dictionary->strings.len);
     pass.position_of_stack = ARENA_ZEROED(&pass.scratch, uint32_t, dictionary->stacks.len);
     if (attribute_values_init(&values, profiles, query.group_key, &pass.scratch)) {
         sum_groups(&pass, &values, tables);

@@ -156,7 +156,7 @@ static enum status compare(struct query *query, const struct options *options,
         if (query_sum(query, &report->selected[side], report->type, table, err) != STATUS_OK) {
             return blame(report, side, err);
         }
-        if (table->len == 0) {
+        if (table->all.weight == 0) {
             error_format(err, STATUS_INVALID, "there is no weight of " SLICE_FMT " to compare",
                          SLICE_ARG(report->type));
             return blame(report, side, err);

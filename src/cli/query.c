@@ -12,7 +12,7 @@
 #include "transform/drop_frames.h"
 #include "transform/enrich/enrich.h"
 
-enum { DEFAULT_ROWS = 20, MAX_LISTED = 16 };
+enum { DEFAULT_ROWS = 20, MAX_LISTED = 16, MAX_TYPE = 256 };
 
 bool query_open(struct query *query, const struct query_options *options, bool needs_noise,
                 struct arena *arena)
@@ -43,6 +43,24 @@ void query_close(struct query *query)
     request_reader_deinit(&query->reader);
 }
 
+/* A type is compared and named for each Profile, and many Profiles can share one long text. */
+static enum status check_types(const struct file_request *request, struct error *err)
+{
+    const struct profiles *profiles = &request->profiles;
+
+    for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
+        struct value_type type = at.profile->sample_type;
+
+        if (profiles_string(profiles, type.type).len + profiles_string(profiles, type.unit).len >
+            MAX_TYPE) {
+            return error_set(err, STATUS_TOO_LARGE,
+                             "%s: a sample type is longer than the limit of %d bytes",
+                             request->path, MAX_TYPE);
+        }
+    }
+    return STATUS_OK;
+}
+
 enum status query_prepare(struct query *query, const struct request_list *requests,
                           struct error *err)
 {
@@ -51,7 +69,8 @@ enum status query_prepare(struct query *query, const struct request_list *reques
     struct changes added = {0}; /* They change no weight, so they are not listed. */
 
     VECTOR_FOR_EACH (request, *requests) {
-        if (symbols_apply(&query->symbols, &request->profiles, &added, err) != STATUS_OK ||
+        if (check_types(request, err) != STATUS_OK ||
+            symbols_apply(&query->symbols, &request->profiles, &added, err) != STATUS_OK ||
             profiles_enrich(&request->profiles, &enrich, &added, err) != STATUS_OK) {
             return err->status;
         }

@@ -6,15 +6,20 @@
 
 enum { MAX_MODULE_NAME = 255 };
 
-struct slice line_name(const struct profiles *profiles, const struct line *line)
+uint32_t line_name_index(const struct profiles *profiles, const struct line *line)
 {
     const struct function *function = &profiles->dictionary.functions.at[line->function];
-    struct slice name = profiles_string(profiles, function->name);
 
-    if (name.len == 0) {
-        name = profiles_string(profiles, function->system_name);
+    if (profiles_string(profiles, function->name).len > 0) {
+        return function->name;
     }
-    return name.len > 0 ? name : profiles_string(profiles, function->filename);
+    return profiles_string(profiles, function->system_name).len > 0 ? function->system_name
+                                                                    : function->filename;
+}
+
+struct slice line_name(const struct profiles *profiles, const struct line *line)
+{
+    return profiles_string(profiles, line_name_index(profiles, line));
 }
 
 struct slice file_base_name(struct slice path)

@@ -7,6 +7,9 @@
 /* The function's name; failing that, its system name or its file. */
 struct slice line_name(const struct profiles *profiles, const struct line *line);
 
+/* The index of that name among the strings. */
+uint32_t line_name_index(const struct profiles *profiles, const struct line *line);
+
 /* What follows the last slash of a path, or else all of it. */
 struct slice file_base_name(struct slice path);
 

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -165,7 +166,7 @@ def test_random_heavy_tailed_events_raise_no_alarm(gate):
 def test_neighbouring_windows_of_one_jvm_pass(jvm):
     windows = sorted(FLEET.glob(f"{jvm}-*.otlp"))
     assert len(windows) == 8
-    for base, new in zip(windows, windows[1:], strict=False):
+    for base, new in pairwise(windows):
         run("diff", base, new, "--fail-above", "3")
 
 
@@ -215,6 +216,7 @@ ERRORS = {
     "negative": (["a", "negative"], "negative"),
     "other types": (["a", "heap"], "a sample type of both sides"),
     "unknown type": (["heap", "heap", "--type=cpu"], "no sample type cpu"),
+    "long type": (["long", "long"], "limit of 256 bytes"),
     "no match": (["a", "b", "--base=k=v"], "no sample has k=v"),
     "points": (["a", "b", "--fail-above=nan"], "percentage points"),
     "unset points": (["a", "b", "--fail-above="], "percentage points"),
@@ -232,6 +234,7 @@ def test_no_error_exits_as_a_regression_does(name, tmp_path):
         "broken": (DATA / "go-cpu.pprof").read_bytes()[:500],
         "zero": folded([0]),
         "negative": otlp([5, -2], ("samples/count", 1)),
+        "long": otlp([5], ("x" * 257 + "/", 1)),
         "heap": otlp([5], ("inuse_space/bytes", 1)),
     }
     for file, content in files.items():

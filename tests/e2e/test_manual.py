@@ -120,7 +120,9 @@ def test_curl_gets_an_answer(example, clone, relay):
 
 
 def test_the_sample_outputs_are_the_programs(tmp_path):
-    shown = json.loads(blocks(ROOT / "docs" / "commands.md", "json")[0])
+    page = ROOT / "docs" / "commands.md"
+    assert run("top", DATA / "go-cpu.pprof", "--limit=3").stdout in blocks(page, "")
+    shown = json.loads(blocks(page, "json")[1])
     real = json.loads(run("check", "--json", CAPTURE, status=1).stdout)
     assert shown == real | {"file": "a.pb", "findings": real["findings"][:1]}
     (tmp_path / "c.yaml").write_text("\n" * 6 + "exporters:\n  otlp_grpc: {timeot: 1s}")
