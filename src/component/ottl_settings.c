@@ -2,6 +2,13 @@
 
 const char *const error_mode_names[] = {"", "ignore", "silent", "propagate", NULL};
 
+void note_ottl_headers(struct config_check *check, const struct ottl *compiled)
+{
+    VECTOR_FOR_EACH (name, compiled->headers) {
+        config_note_header(check, *name);
+    }
+}
+
 struct ottl_list check_ottl(struct config_check *check, const char *key,
                             struct config_strings texts, const struct ottl_options *options)
 {
@@ -13,6 +20,7 @@ struct ottl_list check_ottl(struct config_check *check, const char *key,
 
         if (ottl_compile(*text, options, config_arena(check), &compiled, &err) == STATUS_OK) {
             (void)VECTOR_APPEND(config_arena(check), &list, compiled);
+            note_ottl_headers(check, &compiled);
         } else {
             config_reject(check, key, "%s", err.message);
         }

@@ -15,6 +15,9 @@ struct ottl_list {
     VECTOR(struct ottl);
 };
 
+/* Calls config_note_header() for each header that it names. */
+void note_ottl_headers(struct config_check *check, const struct ottl *compiled);
+
 /* Compiles each text. One that fails rejects the key, and is left out. */
 struct ottl_list check_ottl(struct config_check *check, const char *key,
                             struct config_strings texts, const struct ottl_options *options);

@@ -325,6 +325,11 @@ bool config_is_set(const struct config_check *check, const char *key)
     return node_at(check->node, key) != NULL;
 }
 
+void config_note_header(struct config_check *check, const char *name)
+{
+    (void)VECTOR_APPEND(config_arena(check), &check->decoder->headers, name);
+}
+
 struct arena *config_arena(struct config_check *check)
 {
     return check->decoder->problems->arena;

@@ -14,6 +14,7 @@ struct config_reference {
 struct config_decoder {
     struct problems *problems; /* Its arena holds the settings. */
     VECTOR(struct config_reference) references;
+    VECTOR(const char *) headers; /* See config_note_header(). */
 };
 
 /* The settings of `node`, which is a map or null. They are of no use if a problem was added.

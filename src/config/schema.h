@@ -147,6 +147,10 @@ void config_warn(struct config_check *check, const char *key, const char *format
 /* Whether the user wrote the key, as opposed to its having its default. */
 bool config_is_set(const struct config_check *check, const char *key);
 
+/* Notes that the component reads this header of a request, so that a processor before it which
+ * merges requests keeps them apart by it. `name` must last as long as the settings. */
+void config_note_header(struct config_check *check, const char *name);
+
 struct arena;
 
 /* Memory that lasts as long as the settings, for what a check derives from them. */

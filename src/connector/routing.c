@@ -52,6 +52,7 @@ static void check_route(void *block, struct config_check *check)
     /* Without a context, paths name theirs. Older files leave out both, and mean the resource. */
     if (route->context == OTTL_NO_CONTEXT &&
         ottl_compile(text, &options, config_arena(check), &route->compiled, &err) == STATUS_OK) {
+        note_ottl_headers(check, &route->compiled);
         return;
     }
     options.context = route->context == OTTL_SCOPE || route->context == OTTL_PROFILE
@@ -59,7 +60,9 @@ static void check_route(void *block, struct config_check *check)
                           : OTTL_RESOURCE;
     if (ottl_compile(text, &options, config_arena(check), &route->compiled, &err) != STATUS_OK) {
         config_reject(check, options.is_statement ? "statement" : "condition", "%s", err.message);
+        return;
     }
+    note_ottl_headers(check, &route->compiled);
 }
 
 static const struct config_key route_keys[] = {

@@ -14,6 +14,7 @@ struct ottl_compiler {
     unsigned depth;
     enum ottl_context innermost;
     bool reads_headers;
+    struct ottl_names headers;
     struct error *err;
 };
 

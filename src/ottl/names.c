@@ -65,6 +65,17 @@ static const struct ottl_field *find_field(const struct ottl_options *options, s
     return NULL;
 }
 
+static void note_header(struct ottl_compiler *compiler, const struct ottl_node *path)
+{
+    struct slice name = value_as_string(path->indexes.len > 0 ? &path->indexes.at[0]->value : NULL);
+
+    compiler->reads_headers = true;
+    if (name.len > 0) {
+        (void)VECTOR_APPEND(compiler->arena, &compiler->headers,
+                            arena_string(compiler->arena, name));
+    }
+}
+
 bool ottl_resolve_path(struct ottl_compiler *compiler, struct ottl_node *path, struct slice name)
 {
     const struct ottl_options *options = compiler->options;
@@ -99,8 +110,9 @@ bool ottl_resolve_path(struct ottl_compiler *compiler, struct ottl_node *path, s
         path->key = value_as_string(&path->indexes.at[0]->value);
     }
     path->field = field;
-    compiler->reads_headers |=
-        field->source == SOURCE_HEADERS || field->source == SOURCE_FIRST_HEADERS;
+    if (field->source == SOURCE_HEADERS || field->source == SOURCE_FIRST_HEADERS) {
+        note_header(compiler, path);
+    }
     compiler->innermost = MAX(compiler->innermost, field->context);
     return true;
 }

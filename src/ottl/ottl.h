@@ -34,6 +34,10 @@ struct ottl_options {
     bool routing;
 };
 
+struct ottl_names {
+    VECTOR(const char *);
+};
+
 /* Immutable, so that any thread may run it. It lives in the arena that it was compiled in. */
 struct ottl {
     const char *text; /* For messages, so a long one is cut. */
@@ -43,6 +47,7 @@ struct ottl {
     const struct ottl_node *condition; /* NULL in a statement without `where`. */
     bool calls_hash;                   /* In the arguments of its editor. */
     bool reads_headers;
+    struct ottl_names headers; /* Those of them that it names by a literal. */
 };
 
 /* An error quotes the text, and gives the column and a suggestion if there is one. */

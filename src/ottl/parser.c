@@ -459,6 +459,7 @@ enum status ottl_compile(const char *text, const struct ottl_options *options, s
 
     compiled->context = compiler.innermost;
     compiled->reads_headers = compiler.reads_headers;
+    compiled->headers = compiler.headers;
     if (arena_check(arena, err) != STATUS_OK) {
         return err->status;
     }

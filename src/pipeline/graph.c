@@ -329,7 +329,7 @@ static enum status add_pipelines(struct graph *graph, const struct graph_setting
     }
     VECTOR_FOR_EACH (pipeline, graph->pipelines) {
         if (arena_check(&graph->arena, err) != STATUS_OK ||
-            holder_attach(pipeline, &graph->arena, err) != STATUS_OK) {
+            holder_attach(pipeline, settings, &graph->arena, err) != STATUS_OK) {
             return err->status;
         }
     }

@@ -10,6 +10,7 @@ struct component_settings {
     const struct component_type *type;
     const char *id;
     const void *settings;
+    struct config_strings headers; /* Those of a request that these settings read. */
     bool optional; /* If `create` fails, warn and go on without it. Extensions only. */
 };
 

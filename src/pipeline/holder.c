@@ -3,6 +3,7 @@
 #include "pipeline/graph_internal.h"
 
 struct survey {
+    const struct graph_settings *settings;
     struct arena *arena;
     VECTOR(const char *) headers;
     bool has_secret, has_exporter;
@@ -20,8 +21,18 @@ static void add_headers(struct survey *survey, struct config_strings names)
     }
 }
 
+static void survey_component(struct survey *survey, const struct component *component)
+{
+    VECTOR_FOR_EACH (config, survey->settings->components) {
+        if (config->settings == component->settings) {
+            add_headers(survey, config->headers);
+        }
+    }
+}
+
 static void survey_node(struct survey *survey, const struct exporter_node *node)
 {
+    survey_component(survey, node->exporter);
     add_headers(survey, node->info.tenant.names);
     survey->has_secret |= node->info.tenant.is_secret;
     if (node->batch != NULL) {
@@ -37,6 +48,12 @@ static void survey_from(struct survey *survey, const struct pipeline *first, boo
 
         if (pipeline->options.batch != NULL) {
             add_headers(survey, pipeline->options.batch->partition.metadata_keys);
+        }
+        VECTOR_FOR_EACH (processor, pipeline->processors) {
+            survey_component(survey, *processor);
+        }
+        VECTOR_FOR_EACH (connection, pipeline->connections) {
+            survey_component(survey, connection->connector);
         }
         VECTOR_FOR_EACH (node, pipeline->nodes) {
             survey_node(survey, *node);
@@ -60,9 +77,10 @@ static bool exports_unedited(const struct pipeline *pipeline)
     return pipeline->rest != NULL ? exports_unedited(pipeline->rest) : pipeline->nodes.len > 0;
 }
 
-enum status holder_attach(struct pipeline *pipeline, struct arena *arena, struct error *err)
+enum status holder_attach(struct pipeline *pipeline, const struct graph_settings *settings,
+                          struct arena *arena, struct error *err)
 {
-    struct survey survey = {.arena = arena};
+    struct survey survey = {.settings = settings, .arena = arena};
 
     if (pipeline->rest == NULL) {
         return STATUS_OK;

@@ -13,6 +13,7 @@
 
 #include "component/authenticator.h"
 #include "pipeline/export/submission.h"
+#include "pipeline/graph_settings.h"
 
 /* Where a holder stands. What this points to lasts as long as the graph. */
 struct holder_place {
@@ -48,7 +49,8 @@ const struct holder_ops *holder_of(const struct component *component);
 /* For the graph, once its pipelines are connected: tells the holder at the end of a pipeline, if
  * there is one, where it stands. */
 struct pipeline;
-MUST_CHECK enum status holder_attach(struct pipeline *pipeline, struct arena *arena,
+MUST_CHECK enum status holder_attach(struct pipeline *pipeline,
+                                     const struct graph_settings *settings, struct arena *arena,
                                      struct error *err);
 
 #endif

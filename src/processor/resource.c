@@ -94,6 +94,11 @@ static void check_action(void *block, struct config_check *check)
         config_reject(check, "converted_type", "goes with the action convert, which needs it");
     } else if (strncmp(action->from_context, "auth.", strlen("auth.")) == 0) {
         config_reject(check, "from_context", "the authenticators supply no attributes");
+    } else if (action->from_context[0] != '\0') {
+        struct slice header = slice_from_string(action->from_context);
+
+        slice_strip_prefix(&header, "metadata.");
+        config_note_header(check, (const char *)header.data);
     }
 }
 

@@ -113,7 +113,10 @@ static void define_component(struct loader *loader, enum component_kind kind,
                      component.type->name);
     }
     unsigned problems_before = loader->problems.count;
+    memset(&loader->decoder.headers, 0, sizeof loader->decoder.headers);
     component.settings = config_decode(&loader->decoder, component.type->schema, node, path);
+    component.headers = (struct config_strings){.at = loader->decoder.headers.at,
+                                                .len = loader->decoder.headers.len};
     component.settings = loader->problems.count == problems_before ? component.settings : NULL;
     component.optional =
         loader->is_default && kind == KIND_EXTENSION && component.type->observer != NULL;

@@ -99,13 +99,18 @@ static uint32_t append_location(struct copier *copier, uint32_t index)
     return profiles_add_location(copier->target, location);
 }
 
+uint32_t copy_location(struct copier *copier, uint32_t index)
+{
+    return copy_entry(copier, copier->locations, append_location, index);
+}
+
 static uint32_t append_stack(struct copier *copier, uint32_t index)
 {
     struct indices frames =
         stack_unpack(copier->source->stacks.at[index], copier->target->arena, &copier->frames);
 
     VECTOR_FOR_EACH (frame, copier->frames) {
-        *frame = copy_entry(copier, copier->locations, append_location, *frame);
+        *frame = copy_location(copier, *frame);
     }
     return profiles_add_frames(copier->target, frames);
 }

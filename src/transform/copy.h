@@ -28,6 +28,9 @@ void copier_restart(struct copier *copier);
 struct profile copy_profile(struct copier *copier, const struct profile *profile);
 struct sample copy_sample(struct copier *copier, const struct sample *sample);
 
+/* Returns its index in the target. */
+uint32_t copy_location(struct copier *copier, uint32_t index);
+
 /* Each appends an empty copy to its parent. NULL if the arena has failed. */
 struct resource *copy_resource(struct profiles *target, const struct resource *resource);
 struct scope *copy_scope(struct profiles *target, struct resource *parent,

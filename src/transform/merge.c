@@ -1,7 +1,5 @@
 #include "transform/merge.h"
 
-#include "transform/copy.h"
-
 static void merge_profile(struct copier *copier, struct scope *scope, const struct profile *profile)
 {
     struct arena *arena = copier->target->arena;
@@ -35,6 +33,13 @@ static void merge_resource(struct copier *copier, const struct resource *resourc
     }
 }
 
+void merge_resources(struct copier *copier, const struct profiles *source)
+{
+    VECTOR_FOR_EACH (resource, source->resources) {
+        merge_resource(copier, resource);
+    }
+}
+
 enum status profiles_merge(struct profiles *profiles, const struct profiles *other,
                            struct error *err)
 {
@@ -43,9 +48,7 @@ enum status profiles_merge(struct profiles *profiles, const struct profiles *oth
 
     arena_init_scratch(&scratch, profiles->arena);
     if (copier_init(&copier, other, profiles, &scratch, err) == STATUS_OK) {
-        VECTOR_FOR_EACH (resource, other->resources) {
-            merge_resource(&copier, resource);
-        }
+        merge_resources(&copier, other);
     }
     return profiles_end_pass(profiles, &scratch, err);
 }

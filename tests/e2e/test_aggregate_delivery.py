@@ -82,6 +82,30 @@ def test_tenants_never_merge_and_only_a_refused_one_must_wait(relay, http_sink):
     wait_until(lambda: send_http(daemon.http, replica("a"), headers={"x-team": "a"}).ok)
 
 
+def test_the_headers_that_later_components_read_keep_requests_apart(relay, http_sink):
+    sink = http_sink()
+    config = aggregating(sink)
+    config["processors"] |= {
+        "resource": {
+            "attributes": [{"key": "a", "action": "upsert", "from_context": "metadata.a"}]
+        },
+        "transform": {
+            "profile_statements": ['set(resource.attributes["b"], otelcol.client.metadata["b"][0])']
+        },
+    }
+    route = {"condition": 'request["c"] == "1"', "pipelines": ["profiles/out"]}
+    config["connectors"] = {"routing": {"table": [route]}}
+    first = {"receivers": ["otlp"], "processors": [*config["processors"]], "exporters": ["routing"]}
+    second = {"receivers": ["routing"], "exporters": ["otlp_http"]}
+    config["service"] = {"pipelines": {"profiles": first, "profiles/out": second}}
+    daemon = relay({**WITH_HEADERS, **config})
+    for values in ("1111", "1112", "2111", "1211", "1121"):
+        send_all(daemon, replica("a"), headers=dict(zip("abcd", values, strict=True)))
+    daemon.stop()
+    found = {s.resource["a"] + s.resource["b"]: s.weight for s in arrived(sink).samples}
+    assert found == {"11": 2, "21": 1, "12": 1}
+
+
 def test_a_result_that_is_refused_for_good_is_counted(relay, http_sink):
     sink = http_sink()
     sink.script(Answer(400))

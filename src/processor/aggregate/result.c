@@ -7,6 +7,7 @@
 #include "processor/aggregate/metrics.h"
 #include "profile/compact/compact.h"
 #include "telemetry/clock.h"
+#include "transform/aggregate/arrange.h"
 #include "transform/aggregate/fold.h"
 
 #define REF_OF(member) CONTAINER_OF(member, struct receipt_ref, link)
@@ -197,6 +198,7 @@ static enum status encode_result(struct window *window, struct arena *arena, str
     }
     if (profiles_compact(&model, err) != STATUS_OK ||
         (min_share > 0 && profiles_fold(&model, min_share, &changes, err) != STATUS_OK) ||
+        profiles_arrange(&model, err) != STATUS_OK ||
         profiles_encode(&model, &options, body, &changes, err) != STATUS_OK) {
         return err->status;
     }

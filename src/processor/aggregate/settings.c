@@ -53,6 +53,9 @@ static void check_settings(void *block, struct config_check *check)
     if (!(settings->min_share >= 0 && settings->min_share < 1)) {
         config_reject(check, "min_share", "must be at least 0 and below 1; 0.01 is one percent");
     }
+    VECTOR_FOR_EACH (name, settings->metadata_keys) {
+        config_note_header(check, *name);
+    }
     check_patterns(check, "keep_attributes", settings->keep_attributes);
     check_patterns(check, "drop_attributes", settings->drop_attributes);
     VECTOR_FOR_EACH (key, settings->drop_attributes) {

@@ -134,30 +134,13 @@ static void add_up_levels(struct sum *sum)
     }
 }
 
-/* From the root on. Stacks that share their callers then stand together, and compress better. */
-static int compare_samples(const void *first, const void *second, void *stacks)
-{
-    const struct sample *samples[] = {first, second};
-    struct stack a = ((const struct stack *)stacks)[samples[0]->stack];
-    struct stack b = ((const struct stack *)stacks)[samples[1]->stack];
-
-    while (a.size > 0 && b.size > 0) {
-        int difference = a.packed[--a.size] - b.packed[--b.size];
-
-        if (difference != 0) {
-            return difference;
-        }
-    }
-    return (a.size > 0) - (b.size > 0);
-}
-
-static struct profile read_profile(const struct summed_profile *summed, struct profiles *view)
+static struct profile read_profile(const struct summed_profile *summed, struct arena *arena)
 {
     struct profile profile = summed->head;
 
     profile.time = summed->covered.start;
     profile.duration = MAX(summed->covered.end - summed->covered.start, summed->untimed_duration);
-    if (!VECTOR_RESERVE(view->arena, &profile.samples, summed->samples.len)) {
+    if (!VECTOR_RESERVE(arena, &profile.samples, summed->samples.len)) {
         return profile;
     }
     VECTOR_FOR_EACH (each, summed->samples) {
@@ -171,10 +154,6 @@ static struct profile read_profile(const struct summed_profile *summed, struct p
                                 .values = {.at = &sample->weight, .len = 1}};
         }
     }
-    if (profile.samples.len > 1) {
-        qsort_r(profile.samples.at, profile.samples.len, sizeof *profile.samples.at,
-                compare_samples, view->dictionary.stacks.at);
-    }
     return profile;
 }
 
@@ -185,7 +164,7 @@ static void add_profiles(const struct sum *sum, struct profiles *view)
             continue;
         }
         struct scope *scope = &view->resources.at[(*summed)->resource].scopes.at[(*summed)->scope];
-        struct profile profile = read_profile(*summed, view);
+        struct profile profile = read_profile(*summed, view->arena);
 
         if (profile.samples.len > 0 || profile.payload.len > 0) {
             (void)VECTOR_APPEND(view->arena, &scope->profiles, profile);
