@@ -51,8 +51,11 @@ struct exporter_info {
     const struct format_type *format;
     enum compression compression;
     int level;
-    bool relays_json; /* It can send the JSON of a signal that is not decoded. */
+    bool relays_json;         /* It can send the JSON of a signal that is not decoded. */
+    bool one_service;         /* A message may hold the profiles of one service only. */
+    size_t max_message_bytes; /* Of any signal, whatever the settings say; 0 is no limit. */
     struct tenant_keys tenant;
+    const char *span_name; /* Of an attempt, if that is neither HTTP nor gRPC. */
     /* Metric labels; NULL where there is none. */
     const char *server_address, *server_port, *url_path;
 };

@@ -187,12 +187,27 @@ static void count_samples(const struct job *job, bool accepted)
     }
 }
 
+/* A sender that keeps the data must send it again if any exporter may yet take it. */
+static const struct job_result *find_kept_failure(const struct job *job)
+{
+    VECTOR_FOR_EACH (submission, job->work.submissions) {
+        if (submission->is_kept && submission->result.error.status != STATUS_OK &&
+            job_result_is_temporary(&submission->result)) {
+            return &submission->result;
+        }
+    }
+    return NULL;
+}
+
 /* Returns NULL if any queue took the request. Exporters without a queue, such as `debug`, do not
  * count. Of several refusals, the sender hears of one that a retry can overcome. */
 static const struct job_result *find_refusal(const struct job *job)
 {
-    const struct job_result *refusal = NULL;
+    const struct job_result *refusal = job->request.is_kept ? find_kept_failure(job) : NULL;
 
+    if (refusal != NULL) {
+        return refusal;
+    }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
         if (submission->result.error.status == STATUS_OK && has_data(submission)) {
             return NULL;
@@ -347,10 +362,9 @@ static void enqueue(struct job *job)
     }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
         if (job->work.result.error.status == STATUS_OK && has_data(submission)) {
-            /* Of several backends, one that is away must not hold up the others. And a batch would
-             * never fill, with a sender that waits for each request. */
-            submission->waits =
-                job->request.is_kept && records == 1 && submission->node->batch == NULL;
+            submission->is_kept = job->request.is_kept && !job->request.is_serial;
+            submission->waits = submission->is_kept || (job->request.is_kept && records == 1 &&
+                                                        submission->node->batch == NULL);
             job->pending++;
             hand_over(job, submission);
         }

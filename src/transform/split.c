@@ -2,8 +2,11 @@
  * limit are taken back, and start the next piece. */
 #include "transform/split.h"
 
+#include <stdlib.h>
+
 #include "base/number.h"
 #include "profile/compact/compact.h"
+#include "profile/semconv.h"
 #include "transform/copy.h"
 #include "transform/size.h"
 
@@ -173,6 +176,63 @@ static size_t copy_run(struct splitter *splitter, struct run run, struct profile
     return bytes;
 }
 
+struct slice resource_service(const struct resource *resource)
+{
+    const struct value *name = key_values_find(&resource->attributes, SLICE(KEY_SERVICE_NAME));
+
+    return name != NULL && name->kind == VALUE_STRING ? name->string : SLICE("");
+}
+
+struct service_resource {
+    struct slice service;
+    const struct resource *resource;
+};
+
+static int compare_services(const void *one, const void *other)
+{
+    const struct service_resource *a = one;
+    const struct service_resource *b = other;
+
+    if (a->service.len != b->service.len) {
+        return a->service.len < b->service.len ? -1 : 1;
+    }
+    int order = a->service.len > 0 ? memcmp(a->service.data, b->service.data, a->service.len) : 0;
+
+    return order != 0 ? order : (a->resource > b->resource) - (a->resource < b->resource);
+}
+
+enum status profiles_group_by_service(struct profiles *profiles, struct error *err)
+{
+    uint32_t count = profiles->resources.len;
+    struct service_resource *order = ARENA_ARRAY(profiles->arena, struct service_resource, count);
+    struct resource *grouped = ARENA_ARRAY(profiles->arena, struct resource, count);
+
+    if (order == NULL || grouped == NULL) {
+        return error_memory(err, profiles->arena->failure);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const struct resource *resource = &profiles->resources.at[i];
+
+        order[i] =
+            (struct service_resource){.service = resource_service(resource), .resource = resource};
+    }
+    qsort(order, count, sizeof *order, compare_services);
+    for (uint32_t i = 0; i < count; i++) {
+        grouped[i] = *order[i].resource;
+    }
+    profiles->resources.at = grouped;
+    profiles->resources.cap = count;
+    return STATUS_OK;
+}
+
+static bool begins_another_service(const struct splitter *splitter)
+{
+    const struct resource *last = splitter->piece.origin.resource;
+
+    return splitter->options->limits.one_service && last != NULL && last != splitter->at.resource &&
+           !slice_equal(resource_service(last), resource_service(splitter->at.resource));
+}
+
 /* An empty piece takes a single sample whatever its size, though not with a payload.
  * After false, nothing more may go into the piece. */
 static bool try_add(struct splitter *splitter, struct run run)
@@ -187,7 +247,7 @@ static bool try_add(struct splitter *splitter, struct run run)
     struct profile new_part;
 
     if (piece->samples + count > splitter->max_samples ||
-        piece->profiles + is_new > splitter->max_profiles) {
+        piece->profiles + is_new > splitter->max_profiles || begins_another_service(splitter)) {
         return false;
     }
     if (splitter->standalone) {

@@ -23,6 +23,7 @@ struct split_limits {
     size_t request_bytes;
     uint64_t request_samples;
     uint64_t request_profiles;
+    bool one_service; /* A piece ends where the resources' `service.name` changes. */
 
     /* `standalone_bytes` and `profile_samples` are for a backend that stores each Profile by
      * itself, and knows it by its labels and time. A Profile is then cut only if it fits in no
@@ -66,6 +67,12 @@ MUST_CHECK enum status profiles_split(const struct profiles *profiles,
 MUST_CHECK enum status profiles_split_size(const struct profiles *profiles,
                                            const struct split_limits *limits, uint64_t *total,
                                            struct error *err);
+
+/* The resource's `service.name`; empty if it has none that is a string. */
+struct slice resource_service(const struct resource *resource);
+
+/* Gives the model a new list of its resources, in which those of one service follow each other. */
+MUST_CHECK enum status profiles_group_by_service(struct profiles *profiles, struct error *err);
 
 /* Pieces repeat what their samples share, which a hostile request can make quadratic. This is the
  * most that the pieces of a request of `whole` bytes may come to. */

@@ -1,5 +1,7 @@
 #include "pipeline/export/encoder.h"
 
+#include "base/hash.h"
+#include "base/number.h"
 #include "profile/compact/compact.h"
 #include "transform/merge.h"
 
@@ -16,7 +18,8 @@ bool record_within_limits(const struct record *record, const struct split_limits
            is_within(record->samples, limits->request_samples) &&
            is_within(record->profiles, limits->request_profiles) &&
            is_within(record->standalone_size, limits->standalone_bytes) &&
-           is_within(record->samples, limits->profile_samples);
+           is_within(record->samples, limits->profile_samples) &&
+           !(limits->one_service && record->mixes_services);
 }
 
 bool record_fits(const struct record *record, const struct record_options *options)
@@ -76,6 +79,19 @@ static uint64_t count_profiles(const struct profiles *profiles)
     return count;
 }
 
+/* The partition keeps a batch to one service. */
+static void note_services(const struct profiles *profiles, struct record *record)
+{
+    struct slice first = resource_service(profiles->resources.at);
+    uint8_t digest[16];
+
+    VECTOR_FOR_EACH (resource, profiles->resources) {
+        record->mixes_services |= !slice_equal(resource_service(resource), first);
+    }
+    hash_stable_128(first, digest);
+    record->partition = load_le64(digest);
+}
+
 static enum status encode(const struct record_encoder *encoder, const struct profiles *profiles,
                           size_t size_hint, struct record *record, struct error *err)
 {
@@ -94,6 +110,9 @@ static enum status encode(const struct record_encoder *encoder, const struct pro
                               .profiles = count_profiles(profiles),
                               .plain_size = plain.len,
                               .standalone_size = plain.len};
+    if (options->limits.one_service && profiles->resources.len > 0) {
+        note_services(profiles, record);
+    }
     if (status == STATUS_OK) {
         status = options->compression == COMPRESSION_NONE
                      ? take_body(encoder, &plain, record, err)
@@ -165,17 +184,39 @@ enum status record_encode(const struct record_encoder *encoder, const struct pro
     struct record_options options = *encoder->options;
     struct record_encoder as_otlp = {
         .options = &options, .meter = encoder->meter, .changes = encoder->changes};
+    struct profiles model = *profiles;
 
+    if (options.limits.one_service && profiles_group_by_service(&model, err) != STATUS_OK) {
+        return err->status;
+    }
     if (!options.encoding.format->is_otlp) {
         options.encoding =
             (struct encode_options){.format = &protobuf_format, .revision = REVISION_CURRENT};
     }
-    return encode_whole(&as_otlp, profiles, size_hint, record, err);
+    return encode_whole(&as_otlp, &model, size_hint, record, err);
+}
+
+/* The sender is told now, since the queue could only drop what it had acknowledged. */
+static enum status check_uncut_size(const struct record_encoder *encoder, struct slice plain,
+                                    struct error *err)
+{
+    size_t limit = encoder->options->max_uncut_bytes;
+
+    if (is_within(plain.len, limit)) {
+        return STATUS_OK;
+    }
+    return error_set(err, STATUS_TOO_LARGE,
+                     "the request has %zu bytes, the exporter can send %zu in one message, and "
+                     "only profiles can be split",
+                     plain.len, limit);
 }
 
 enum status record_rewrite(const struct record_encoder *encoder, const struct record *received,
                            struct slice plain, struct record *record, struct error *err)
 {
+    if (check_uncut_size(encoder, plain, err) != STATUS_OK) {
+        return err->status;
+    }
     *record = *received;
     record->body = NULL;
     record->plain_size = plain.len;
@@ -189,6 +230,9 @@ enum status record_copy(const struct record_encoder *encoder, const struct recor
     if (received->compression != encoder->options->compression ||
         received->compression == COMPRESSION_SNAPPY_BLOCK) {
         return record_rewrite(encoder, received, plain, record, err);
+    }
+    if (check_uncut_size(encoder, plain, err) != STATUS_OK) {
+        return err->status;
     }
     *record = *received;
     blob_ref(received->body);

@@ -12,6 +12,7 @@ struct record_options {
     enum compression compression;
     int level;
     struct split_limits limits;
+    size_t max_uncut_bytes; /* For the signals that cannot be cut; 0 is no limit. */
 };
 
 /* Whether the record can be sent as it is. */

@@ -16,6 +16,7 @@ enum tag {
     TAG_PROFILES,
     TAG_TENANT,
     TAG_ARRIVAL,
+    TAG_MIXES_SERVICES,
     TAG_COUNT,
 };
 
@@ -57,6 +58,9 @@ void record_write_metadata(const struct record *record, struct buffer *out)
     write_number(out, TAG_STANDALONE_SIZE, record->standalone_size);
     write_number(out, TAG_PROFILES, record->profiles);
     write_number(out, TAG_ARRIVAL, record->arrival);
+    if (record->mixes_services) {
+        write_number(out, TAG_MIXES_SERVICES, 1);
+    }
     if (record->tenant.len > 0) {
         write_field(out, TAG_TENANT, record->tenant);
     }
@@ -124,6 +128,7 @@ enum status record_read_metadata(struct slice metadata, struct record *record, s
         .plain_size = numbers[TAG_PLAIN_SIZE],
         .standalone_size = numbers[TAG_STANDALONE_SIZE] != 0 ? numbers[TAG_STANDALONE_SIZE]
                                                              : numbers[TAG_PLAIN_SIZE],
+        .mixes_services = numbers[TAG_MIXES_SERVICES] != 0,
         .partition = numbers[TAG_PARTITION],
         .arrival = numbers[TAG_ARRIVAL],
         .tenant = tenant,

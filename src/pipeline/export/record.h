@@ -20,6 +20,7 @@ struct record {
     /* What `standalone_bytes` in split.h limits. Where no such limit was set, it is `plain_size`.
      */
     uint64_t standalone_size;
+    bool mixes_services; /* Found out only for an exporter that has the limit `one_service`. */
     uint64_t partition;  /* Records merge only where this is equal. */
     uint64_t arrival;    /* By clock_wall(); 0 in records that are older than this field. */
     struct slice tenant; /* See tenant_headers.h. */

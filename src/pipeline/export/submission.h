@@ -26,6 +26,8 @@ struct submission {
     /* Unless there is storage, it waits for the result whatever `wait_for_result` says, and its
      * calls are retried as those of an acknowledged request are. */
     bool waits;
+    /* It `waits`, for room too, and for as long as it takes: see `is_kept` in request.h. */
+    bool is_kept;
 
     /* Set by the worker. The record has no body if there is nothing to queue. */
     struct record record;

@@ -1,5 +1,16 @@
 #include "pipeline/export/tenant_headers.h"
 
+/* HTTP lets no such header in, but a Kafka record's may hold any bytes. */
+static bool has_control_character(struct slice value)
+{
+    for (size_t i = 0; i < value.len; i++) {
+        if ((value.data[i] < ' ' && value.data[i] != '\t') || value.data[i] == 0x7f) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum status select_header(const struct key_values *metadata, const char *name,
                                  struct buffer *tenant, struct error *err)
 {
@@ -12,6 +23,9 @@ static enum status select_header(const struct key_values *metadata, const char *
         if (++count > 1) {
             return error_set(err, STATUS_INVALID,
                              "the header %s came twice, so the tenant is not clear", name);
+        }
+        if (has_control_character(pair->value.string)) {
+            return error_set(err, STATUS_INVALID, "the header %s has a control character", name);
         }
         if (pair->value.string.len > 0) {
             buffer_append(tenant, pair->key);

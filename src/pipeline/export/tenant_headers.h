@@ -9,8 +9,8 @@
 
 #define MAX_TENANT_BYTES (8 * KIB)
 
-/* Initialises `tenant`, which the caller frees in any case. A header that came twice, or too much
- * text, is STATUS_INVALID. */
+/* Initialises `tenant`, which the caller frees in any case. A header that came twice or has a
+ * control character, or too much text, is STATUS_INVALID. */
 MUST_CHECK enum status tenant_headers_select(const struct key_values *metadata,
                                              struct config_strings names, struct buffer *tenant,
                                              struct error *err);

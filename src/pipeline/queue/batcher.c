@@ -37,6 +37,7 @@ static struct record add_sizes(struct record total, const struct record *record)
     total.profiles += record->profiles;
     total.plain_size += record->plain_size;
     total.standalone_size += record->standalone_size;
+    total.mixes_services |= record->mixes_services;
     return total;
 }
 

@@ -99,6 +99,9 @@ int64_t consumer_deadline(const struct consumer *consumer)
 
 static const char *attempt_span_name(const struct exporter_node *node)
 {
+    if (node->info.span_name != NULL) {
+        return node->info.span_name;
+    }
     if (node->info.url_path != NULL) {
         return "HTTP POST";
     }

@@ -31,9 +31,11 @@ static void decline(struct sending_queue *queue, struct submission *submission)
     conclude(submission);
 }
 
-static bool blocks_on_overflow(const struct sending_queue *queue)
+static bool waits_for_room(const struct sending_queue *queue, const struct submission *submission)
 {
-    return queue_settings(queue)->sending_queue.block_on_overflow && !queue->aborted;
+    return submission->is_kept
+               ? !queue->draining
+               : queue_settings(queue)->sending_queue.block_on_overflow && !queue->aborted;
 }
 
 static enum status find_room(struct sending_queue *queue, struct submission *submission)
@@ -43,7 +45,8 @@ static enum status find_room(struct sending_queue *queue, struct submission *sub
     if (queue_check_room(queue, &submission->record, err) != STATUS_OK) {
         return err->status;
     }
-    if (queue->aborted || (blocks_on_overflow(queue) && clock_steady() < queue->disk_full_until)) {
+    if (queue->aborted ||
+        (waits_for_room(queue, submission) && clock_steady() < queue->disk_full_until)) {
         return error_set(err, STATUS_UNAVAILABLE, "sending queue is full");
     }
     *err = (struct error){0};
@@ -73,6 +76,7 @@ static void accept_entry(struct sending_queue *queue, struct submission *submiss
     if (waits) {
         submission->state = SUBMISSION_WAITING;
         entry->waiter = submission;
+        entry->is_kept = submission->is_kept;
     } else {
         conclude(submission);
     }
@@ -98,7 +102,7 @@ static void on_written(struct disk_write_op *write)
         return;
     }
     error_format(err, STATUS_UNAVAILABLE, "sending queue is full: the disk takes no more");
-    if (blocks_on_overflow(queue) && !queue->draining && !submission->cancelled) {
+    if (waits_for_room(queue, submission) && !queue->draining && !submission->cancelled) {
         queue->disk_full_until = clock_steady() + ROOM_POLL;
         block(queue, submission);
     } else {
@@ -151,7 +155,7 @@ void sending_queue_enqueue(struct submission *submission)
     submission->span = span_start(&submission->request->trace);
     submission->record.trace = submission->span.trace;
     submission->record.arrival = submission->request->arrival;
-    submission->record.partition = submission->partition;
+    submission->record.partition ^= submission->partition;
     if (tenant_headers_select(&submission->request->metadata, submission->node->info.tenant.names,
                               &submission->tenant, &submission->result.error) != STATUS_OK) {
         decline(queue, submission);
@@ -162,7 +166,7 @@ void sending_queue_enqueue(struct submission *submission)
     bool must_wait =
         room == STATUS_UNAVAILABLE || (room == STATUS_OK && !list_empty(&queue->blocked));
 
-    if (must_wait && blocks_on_overflow(queue)) {
+    if (must_wait && waits_for_room(queue, submission)) {
         block(queue, submission);
     } else if (room == STATUS_OK) {
         admit(queue, submission);
@@ -180,7 +184,8 @@ void queue_unblock(struct sending_queue *queue)
     while (!list_empty(&queue->blocked)) {
         struct submission *submission = SUBMISSION_OF(queue->blocked.next);
         enum status room = find_room(queue, submission);
-        bool must_wait = room == STATUS_UNAVAILABLE && !queue->aborted;
+        bool must_wait = room == STATUS_UNAVAILABLE && !queue->aborted &&
+                         !(submission->is_kept && queue->draining);
 
         if (must_wait && !queue_tenant_is_full(queue, &submission->record)) {
             break;
@@ -199,6 +204,11 @@ void queue_unblock(struct sending_queue *queue)
     if (!list_empty(&queue->blocked)) {
         timer_start(&queue->retry_dispatch_timer, ROOM_POLL);
     }
+}
+
+bool sending_queue_is_blocked(const struct exporter_node *node)
+{
+    return node->queue != NULL && !list_empty(&node->queue->blocked);
 }
 
 void sending_queue_cancel(struct submission *submission)

@@ -233,8 +233,11 @@ void call_sent(struct sending_queue *queue, struct queue_call *call)
 void call_dropped(struct sending_queue *queue, struct queue_call *call, enum drop_reason reason,
                   const struct job_result *failure)
 {
+    if (job_result_is_temporary(failure) && call_is_kept(call)) {
+        reason = DROP_RETURNED;
+    }
     queue_metrics_dropped(&queue->metrics, call->items, reason);
-    if (reason != DROP_SHUTDOWN) {
+    if (reason != DROP_SHUTDOWN && reason != DROP_RETURNED) {
         log_error(queue_log(queue), "Exporting failed. Dropping data.",
                   LOG_STRING("error", failure->error.message),
                   LOG_STRING("reason", drop_reason_name(reason)),
@@ -261,6 +264,16 @@ bool call_is_awaited(const struct queue_call *call)
 {
     CALL_FOR_EACH_ENTRY (entry, call) {
         if (!entry->orphaned && (entry->waiter == NULL || entry->waiter->waits)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool call_is_kept(const struct queue_call *call)
+{
+    CALL_FOR_EACH_ENTRY (entry, call) {
+        if (!entry->is_kept) {
             return false;
         }
     }

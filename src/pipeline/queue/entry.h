@@ -26,6 +26,7 @@ struct queue_entry {
     uint64_t finished_bytes;         /* The size of the messages for those ranges. */
     struct submission *waiter;       /* The one whose answer waits for the backend's, or NULL. */
     bool orphaned;                   /* The sender that waited has gone, unanswered. */
+    bool is_kept;                    /* That sender has the data too, and can wait for ever. */
     uint8_t trace_state[];
 };
 
@@ -104,6 +105,8 @@ void call_forget(struct sending_queue *queue, struct queue_call *call);
 
 /* Whether all its entries have senders that still have the data, and want an answer soon. */
 bool call_is_awaited(const struct queue_call *call);
+/* Whether all its entries are kept by their senders. */
+bool call_is_kept(const struct queue_call *call);
 /* Whether all its entries are orphaned. */
 bool call_is_orphaned(const struct queue_call *call);
 

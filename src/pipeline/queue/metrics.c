@@ -242,6 +242,7 @@ const char *drop_reason_name(enum drop_reason reason)
         [DROP_TOO_LARGE] = "too_large", [DROP_TOO_OLD] = "too_old",
         [DROP_GAVE_UP] = "gave_up",     [DROP_SENDER_LEFT] = "sender_left",
         [DROP_DAMAGED] = "damaged",     [DROP_SHUTDOWN] = "shutdown",
+        [DROP_RETURNED] = "returned",
     };
 
     return names[reason];

@@ -15,6 +15,7 @@ enum drop_reason {
     DROP_TOO_OLD,     /* Outside the backend's time window. */
     DROP_GAVE_UP,     /* No retry was left. */
     DROP_SENDER_LEFT, /* The sender that waited for the result has gone, unanswered. */
+    DROP_RETURNED,    /* Its sender keeps it, and will send it again. */
     DROP_DAMAGED,     /* It could not be read back from the disk. */
     DROP_SHUTDOWN,    /* The deadline passed. */
     DROP_REASON_COUNT

@@ -20,11 +20,15 @@ static int64_t next_wait(const struct sending_queue *queue, struct backoff *back
     return queue->hurried ? MIN(wait, HURRIED_WAIT) : wait;
 }
 
-/* When the call's `max_elapsed_time` is over. It starts with the call's own first attempt. */
+/* When the call's `max_elapsed_time` is over. It starts with the call's own first attempt. Data
+ * that its sender keeps has no such limit, but is not worth holding up a shutdown for. */
 static int64_t expiry_of(const struct consumer *consumer)
 {
     int64_t limit = queue_settings(consumer->queue)->retry_on_failure.max_elapsed_time;
 
+    if (call_is_kept(consumer->call)) {
+        return consumer->queue->draining ? 0 : INT64_MAX;
+    }
     return limit > 0 && consumer->first_attempt != 0
                ? saturating_add(consumer->first_attempt, limit)
                : INT64_MAX;

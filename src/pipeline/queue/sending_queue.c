@@ -90,7 +90,8 @@ enum status sending_queue_acquire(struct exporter_node *node, struct error *err)
 
     if (directory[0] != '\0' && node->info.tenant.is_secret) {
         return error_set(err, STATUS_INVALID,
-                         "its headers_setter takes a credential from_context, and credentials are "
+                         "it passes on a sender's credential (from_context or "
+                         "include_metadata_keys), and credentials are "
                          "never written to disk; remove that or sending_queue.storage");
     }
     LIST_FOR_EACH (member, &node->exporter->runtime->queues) {
@@ -320,12 +321,15 @@ struct record_options sending_queue_options(const struct exporter_node *node)
         .compression = node->info.compression,
         .level = node->info.level,
         .limits = node->info.settings != NULL ? preset->limits : (struct split_limits){0},
+        .max_uncut_bytes = node->info.max_message_bytes,
     };
     struct split_limits *limits = &options.limits;
 
     if (settings->max_request_bytes > 0) {
         limits->request_bytes = (size_t)settings->max_request_bytes;
     }
+    limits->one_service = node->info.one_service;
+    limits->request_bytes = limit_tighter(limits->request_bytes, node->info.max_message_bytes);
     if (node->queue->learned.bytes != 0) {
         limits->request_bytes = limit_tighter(
             limits->request_bytes, learned_limit_get(&node->queue->learned, clock_steady()));
