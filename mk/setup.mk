@@ -8,7 +8,7 @@ HEADERS := event2/event.h=libevent-dev nghttp2/nghttp2.h=libnghttp2-dev \
            isa-l/igzip_lib.h=libisal-dev zstd.h=libzstd-dev snappy-c.h=libsnappy-dev \
            lz4frame.h=liblz4-dev xxhash.h=libxxhash-dev pcre2.h=libpcre2-dev \
            elfutils/libdw.h=libdw-dev gelf.h=libelf-dev libiberty/demangle.h=libiberty-dev \
-           lzma.h=liblzma-dev
+           lzma.h=liblzma-dev librdkafka/rdkafka.h=librdkafka-dev
 BUILD_PACKAGES := gcc libc6-dev protobuf-c-compiler \
                   $(foreach pair,$(HEADERS),$(lastword $(subst =, ,$(pair))))
 TEST_PACKAGES  := libcmocka-dev zlib1g-dev python3-venv ca-certificates curl binutils

@@ -11,6 +11,8 @@ pytest.register_assert_rewrite("support")
 
 from support import Authority, Daemon, GrpcSink, HttpSink, encode  # noqa: E402
 from support.environment import TOOLS  # noqa: E402
+from support.kafka import TOPIC, Broker  # noqa: E402
+from support.rdkafka import MockCluster  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -76,6 +78,20 @@ def grpc_sink(_started):
 def http_sink(_started):
     """`http_sink()` starts an `HttpSink`."""
     return lambda **options: _started(HttpSink, **options)
+
+
+@pytest.fixture
+def cluster(_started):
+    """A mock Kafka cluster, whose topic of profiles has four partitions."""
+    mock = _started(MockCluster)
+    mock.create(TOPIC, 4)
+    return mock
+
+
+@pytest.fixture
+def broker(_started, tmp_path_factory):
+    """`broker(partitions=…)` starts a real Kafka `Broker`."""
+    return lambda **options: _started(Broker, tmp_path_factory.mktemp("broker"), **options)
 
 
 @pytest.fixture(scope="session")

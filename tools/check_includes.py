@@ -13,7 +13,7 @@ from pathlib import Path
 IO_FREE = {"base", "profile", "codec", "transform", "analysis", "http", "config", "ottl"}
 COMPONENTS = {"receiver", "processor", "connector", "exporter", "extension"}
 _BELOW_PIPELINE = IO_FREE | {"telemetry", "os", "net"}
-_BELOW_COMPONENTS = _BELOW_PIPELINE | {"component", "pipeline", "upstream", "procfs", "symbols"}
+_BELOW_COMPONENTS = _BELOW_PIPELINE | {"component", "pipeline", "upstream", "procfs", "symbols", "kafka"}
 
 MAY_USE: dict[str, set[str]] = {
     "base": set(),
@@ -32,6 +32,7 @@ MAY_USE: dict[str, set[str]] = {
     "pipeline": _BELOW_PIPELINE | {"component"},
     "upstream": _BELOW_PIPELINE | {"component", "pipeline"},
     "symbols": _BELOW_PIPELINE | {"component", "upstream"},
+    "kafka": _BELOW_PIPELINE | {"component"},
     "indexer": {"base", "os", "symbols"},
     **dict.fromkeys(COMPONENTS, _BELOW_COMPONENTS),
     "service": _BELOW_COMPONENTS | COMPONENTS,

@@ -38,12 +38,16 @@ struct attempt {
     void *transfer; /* The exporter's own. */
 
     struct timer failing;
+    enum send_result_kind failure_kind;
     struct error failure;
 };
 
 /* For a `send` that cannot even begin: has `finish` called with a retryable outcome. `cancel` has
  * to stop the timer `failing`. */
 void attempt_fail_soon(struct attempt *attempt, struct event_base *loop, const struct error *err);
+/* The same, with an outcome of the caller's choice. */
+void attempt_end_soon(struct attempt *attempt, struct event_base *loop, enum send_result_kind kind,
+                      const struct error *err);
 
 /* Says how an exporter wants its records, and where it sends them. It starts zeroed. */
 struct exporter_info {

@@ -4,9 +4,6 @@
 
 #include "base/buffer.h"
 
-/* Forward secrecy and authenticated encryption: what HTTP/2 allows (RFC 9113, section 9.2.2). */
-#define MODERN_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
-
 static const struct slice protocol_lists[] = {
     [ALPN_HTTP1] = SLICE_INIT("\x08http/1.1"),
     [ALPN_HTTP2] = SLICE_INIT("\x02h2"),
@@ -29,8 +26,7 @@ bool tls_has_cipher_suite(const char *name)
     return strcmp(OPENSSL_cipher_name(name), "(NONE)") != 0;
 }
 
-/* NULL for the suites of TLS 1.3, which are all sound and always on. */
-static const char *openssl_cipher_name(const char *name)
+const char *tls_openssl_cipher_name(const char *name)
 {
     return strstr(name, "_WITH_") != NULL ? OPENSSL_cipher_name(name) : NULL;
 }
@@ -62,7 +58,7 @@ bool tls_has_curve(const char *name)
     return has;
 }
 
-static const char *usable_curve_name(const char *name)
+const char *tls_usable_curve_name(const char *name)
 {
     return tls_has_curve(name) ? openssl_curve_name(name) : NULL;
 }
@@ -105,8 +101,8 @@ static bool set_versions(SSL_CTX *ssl, const struct tls_options *options)
     }
     return SSL_CTX_set_min_proto_version(ssl, numbers[min]) == 1 &&
            SSL_CTX_set_max_proto_version(ssl, numbers[options->max_version]) == 1 &&
-           SSL_CTX_set_cipher_list(ssl, min < TLS_1_2 ? MODERN_CIPHERS ":ECDHE+AES"
-                                                      : MODERN_CIPHERS) == 1;
+           SSL_CTX_set_cipher_list(ssl, min < TLS_1_2 ? TLS_MODERN_CIPHERS ":ECDHE+AES"
+                                                      : TLS_MODERN_CIPHERS) == 1;
 }
 
 static bool set_algorithms(SSL_CTX *ssl, const struct tls_options *options)
@@ -114,8 +110,8 @@ static bool set_algorithms(SSL_CTX *ssl, const struct tls_options *options)
     struct buffer ciphers;
     struct buffer curves;
 
-    join(&options->cipher_suites, openssl_cipher_name, &ciphers);
-    join(&options->curves, usable_curve_name, &curves);
+    join(&options->cipher_suites, tls_openssl_cipher_name, &ciphers);
+    join(&options->curves, tls_usable_curve_name, &curves);
 
     bool ok = ciphers.failure == STATUS_OK && curves.failure == STATUS_OK;
 

@@ -6,6 +6,9 @@
 
 #include "net/tls/context.h"
 
+/* Forward secrecy and authenticated encryption: what HTTP/2 allows (RFC 9113, section 9.2.2). */
+#define TLS_MODERN_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+
 /* Whether OpenSSL has a cipher suite of this IANA name. */
 bool tls_has_cipher_suite(const char *name);
 
@@ -13,6 +16,11 @@ bool tls_has_cipher_suite(const char *name);
 bool tls_knows_curve(const char *name);
 /* Whether OpenSSL has the curve too. X25519MLKEM768 came with OpenSSL 3.5. */
 bool tls_has_curve(const char *name);
+
+/* These give OpenSSL's names. NULL for a curve that it lacks, and for the suites of TLS 1.3, which
+ * are all sound and always on. */
+const char *tls_openssl_cipher_name(const char *name);
+const char *tls_usable_curve_name(const char *name);
 
 /* Leaves out the curves that OpenSSL lacks, and fails if that leaves none. The cause of a failure,
  * here and in tls_policy_offer(), is in OpenSSL's error queue. */
