@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import jfr_recordings
+import kafka_tiers
 import naming
 import native_formats
 import ottl
@@ -224,6 +225,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "ottl": transform,
     "push": push,
     "symbols": symbols,
+    "kafka": lambda: kafka_tiers.measure(
+        {"small": SMALL, "eBPF": EBPF, "medium": MEDIUM}, table, row
+    ),
 }
 
 if __name__ == "__main__":

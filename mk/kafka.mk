@@ -13,6 +13,8 @@ kafka-tools: $(TOOLS)/kafka/complete $(TOOLS)/otelcol-kafka
 
 interop-tools: $(TOOLS)/kafka/complete
 
+bench: $(if $(filter kafka all,$(ARGS)),kafka-tools)
+
 $(TOOLS)/kafka/complete: tests/kafka/pom.xml
 	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DincludeScope=runtime \
 	    -DoutputDirectory=$(abspath $(@D))

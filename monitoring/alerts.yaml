@@ -92,15 +92,37 @@ groups:
             {{ $labels.instance }} cannot watch the pods, so it knows no new ones.
           runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaykuberneteswatchdown
 
+      # Records say little without their rate, so this compares the lag with five minutes' work.
+      - alert: ProfrelayKafkaLagging
+        expr: |
+          sum without (partition) (otelcol_kafka_receiver_offset_lag)
+          > 300 * sum without (outcome) (rate(profrelay_kafka_records_total{outcome!="retried"}[10m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The receiver {{ $labels.receiver }} of {{ $labels.instance }} is {{ $value }} records
+            behind in the topic {{ $labels.topic }}.
+          runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaykafkalagging
+
+      - alert: ProfrelayKafkaRecordsSkipped
+        expr: increase(profrelay_kafka_records_total{outcome="skipped"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The receiver {{ $labels.receiver }} of {{ $labels.instance }} has skipped records of the
+            topic {{ $labels.topic }}.
+          runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaykafkarecordsskipped
+
   - name: profrelay-exporters
     rules:
-      # A sender that left without an answer still has its data. The second part finds what a new
-      # relay dropped before its first scrape.
+      # A sender that left without an answer still has its data, and so has Kafka. The second part
+      # finds what a new relay dropped before its first scrape.
       - alert: ProfrelayDataDropped
         expr: |
-          increase(profrelay_exporter_dropped_items_total{reason!="sender_left"}[15m]) > 0
+          increase(profrelay_exporter_dropped_items_total{reason!~"sender_left|returned"}[15m]) > 0
           or (
-            profrelay_exporter_dropped_items_total{reason!="sender_left"} > 0
+            profrelay_exporter_dropped_items_total{reason!~"sender_left|returned"} > 0
             and on (job, instance) {__name__=~"otelcol_process_uptime(_seconds)?(_total)?"} < 900
           )
         labels: {severity: critical}

@@ -13,7 +13,14 @@ from pathlib import Path
 IO_FREE = {"base", "profile", "codec", "transform", "analysis", "http", "config", "ottl"}
 COMPONENTS = {"receiver", "processor", "connector", "exporter", "extension"}
 _BELOW_PIPELINE = IO_FREE | {"telemetry", "os", "net"}
-_BELOW_COMPONENTS = _BELOW_PIPELINE | {"component", "pipeline", "upstream", "procfs", "symbols", "kafka"}
+_BELOW_COMPONENTS = _BELOW_PIPELINE | {
+    "component",
+    "pipeline",
+    "upstream",
+    "procfs",
+    "symbols",
+    "kafka",
+}
 
 MAY_USE: dict[str, set[str]] = {
     "base": set(),

@@ -35,6 +35,9 @@ UPTIME = "otelcol_process_uptime_seconds_total{}"
 LAST_RECEIVED = "profrelay_service_last_received_timestamp_seconds"
 EXPIRY = 'profrelay_tls_certificate_expiry_timestamp_seconds{component="otlp"}'
 SCRAPE_UP = 'profrelay_scrape_up{receiver="pprof",target="a:1"}'
+LAG = 'otelcol_kafka_receiver_offset_lag{topic="t",partition="0"}'
+DELIVERED = 'profrelay_kafka_records_total{topic="t",outcome="delivered"}'
+SKIPPED = DELIVERED.replace("delivered", "skipped")
 
 # A relay that has had the passing troubles of any other, none of which is worth an alert.
 HEALTHY = {
@@ -51,7 +54,11 @@ HEALTHY = {
     'profrelay_files_total{outcome="sent"}': RISING,
     SCRAPE_UP: FALSE_BRIEFLY,
     "profrelay_k8s_watching{}": FALSE_BRIEFLY,
+    LAG: "1000x60",
+    DELIVERED: "0+1000x60",
+    SKIPPED: ONCE_LONG_AGO,
     DROPPED: ONCE_LONG_AGO,
+    DROPPED.replace("refused", "returned"): RISING,
     DROPPED.replace("refused", "sender_left"): RISING,
     f"profrelay_exporter_rejected_total{{{QUEUE}}}": ONCE_LONG_AGO,
     f"profrelay_exporter_oldest_queued_age_seconds{{{QUEUE}}}": "60x60",
@@ -83,6 +90,9 @@ FAULTS = [
         },
     ),
     ("KubernetesWatchDown", {"profrelay_k8s_watching{}": ZERO}),
+    ("KafkaLagging", {LAG: "0+200x60"}),
+    ("KafkaLagging", {LAG: ONE, DELIVERED: ONCE_LONG_AGO}),
+    ("KafkaRecordsSkipped", {SKIPPED: ONCE_JUST_NOW}),
     ("DataDropped", {DROPPED: ONCE_JUST_NOW}),
     ("DataDropped", {DROPPED: "_x58 5x2", UPTIME: "_x58 10+60x2"}),
     ("DataRejected", {f"profrelay_exporter_rejected_total{{{QUEUE}}}": ONCE_JUST_NOW}),

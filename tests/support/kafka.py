@@ -35,6 +35,7 @@ class Broker:
             pytest.skip("the broker is not fetched; `make interop-tools` fetches it")
         self.addresses = {name: address() for name in ("PLAINTEXT", *listeners)}
         self.address = self.addresses["PLAINTEXT"]
+        self.data = directory / "data"
         self._directory = directory
         self._file = directory / "server.properties"
         settings = {**self._settings(), "num.partitions": partitions, **(settings or {})}
@@ -58,7 +59,7 @@ class Broker:
             ),
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{controller}",
-            "log.dirs": self._directory / "data",
+            "log.dirs": self.data,
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,

@@ -1,0 +1,93 @@
+"""The CPU time of a request on its way into Kafka and out again, through a real broker."""
+
+import contextlib
+import statistics
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from support import BINARY, Daemon, GrpcClient, View, wait_until
+from support.environment import TOOLS
+from support.kafka import Broker, edge
+from support.process import Config
+
+ROUNDS = 5
+REQUESTS = 200
+IN_FLIGHT = 4
+ACCEPTED = "otelcol_receiver_accepted_profile_samples"
+
+
+def _cpu_ms(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2) * 1000
+
+
+@contextlib.contextmanager
+def _started(config: Config, ours: bool = True) -> Iterator[Daemon]:
+    binary = BINARY if ours else TOOLS / "otelcol-kafka"
+    with tempfile.TemporaryDirectory() as folder:
+        gate = ["--feature-gates=service.profilesSupport"]
+        daemon = Daemon(Path(folder), config, gate, binary=binary)
+        try:
+            yield daemon
+        finally:
+            daemon.kill()
+
+
+def _configs(broker: str, topic: str, compression: str, backend: str) -> tuple[Config, Config]:
+    """Both wait for all replicas, and commit after the backend has answered."""
+    producer = {"required_acks": -1, "compression": compression}
+    writer = edge(broker, profiles={"topic": topic}, producer=producer)
+    receiver = {"brokers": [broker], "profiles": {"topics": [topic]}, "group_id": topic}
+    waiting = {"wait_for_result": True}
+    writer["exporters"]["kafka"]["sending_queue"] = waiting
+    exporter = {"endpoint": backend, "tls": {"insecure": True}, "compression": "none"}
+    marking = {"initial_offset": "earliest", "message_marking": {"after": True}}
+    return writer, {
+        "receivers": {"kafka": receiver | marking},
+        "exporters": {"otlp_grpc": {**exporter, "sending_queue": dict(waiting)}},
+    }
+
+
+def _measure(broker: Broker, body: bytes, compression: str, ours: bool) -> list[float]:
+    """The edge's and the gateway's CPU ms and the stored KiB of one request, and their peak MiB."""
+    topic, samples, rounds = uuid.uuid4().hex, len(View(body).samples), []
+    with contextlib.ExitStack() as stack:
+        backend = stack.enter_context(_started({}))
+        configs = _configs(broker.address, topic, compression, backend.grpc)
+        relays = [stack.enter_context(_started(config, ours)) for config in configs]
+        client = stack.enter_context(GrpcClient(relays[0].grpc))
+        senders = stack.enter_context(ThreadPoolExecutor(IN_FLIGHT))
+        for done in range(REQUESTS, (ROUNDS + 2) * REQUESTS, REQUESTS):
+            before = [_cpu_ms(relay.pid) for relay in relays]
+            if not all(reply.ok for reply in senders.map(client.send, [body] * REQUESTS)):
+                raise SystemExit(f"a request was refused:\n{relays[0].log}")
+            goal = done * samples
+            wait_until(lambda goal=goal: backend.metric(ACCEPTED) == goal, "every sample", 300)  # type: ignore[misc]
+            rounds.append([_cpu_ms(r.pid) - was for r, was in zip(relays, before, strict=True)])
+        stored = sum(file.stat().st_size for file in broker.data.glob(f"{topic}-*/*.log"))
+        return [
+            *(statistics.median(costs) / REQUESTS for costs in zip(*rounds[1:], strict=True)),
+            stored / done / 1024,
+            *(relay.memory("VmHWM") / 2**20 for relay in relays),
+        ]
+
+
+def measure(files: dict[str, Path], table: Callable[..., None], row: Callable[..., Any]) -> None:
+    titles = ("Edge CPU ms", "Gateway CPU ms", "KiB stored", "Edge peak MiB", "Gateway peak MiB")
+    table("Case", "Relay", *titles)
+    with tempfile.TemporaryDirectory() as folder:
+        broker = Broker(Path(folder), partitions=4)
+        try:
+            for name, file in files.items():
+                for compression in ("none", "zstd"):
+                    for relay in ("profrelay", "collector"):
+                        costs = _measure(
+                            broker, file.read_bytes(), compression, relay != "collector"
+                        )
+                        row(f"{name}, {compression}", relay, *costs)
+        finally:
+            broker.stop()

@@ -1,0 +1,24 @@
+# Reads what kafka-edge.yaml writes, and forwards it to Pyroscope under each tenant's header. It
+# needs no disk, since Kafka keeps what Pyroscope has not taken. Run as many as you need.
+extensions:
+  headers_setter:
+    headers:
+      - {action: upsert, key: X-Scope-OrgID, from_context: X-Scope-OrgID}
+
+receivers:
+  kafka:
+    brokers: ["${env:KAFKA_BROKER:-localhost:9092}"]
+    group_id: profrelay
+
+exporters:
+  otlp_http/pyroscope:
+    endpoint: ${env:PYROSCOPE_URL:-http://localhost:4040}
+    backend: pyroscope
+    auth: {authenticator: headers_setter}
+
+service:
+  extensions: [headers_setter]
+  pipelines:
+    profiles:
+      receivers: [kafka]
+      exporters: [otlp_http/pyroscope]

@@ -1,0 +1,239 @@
+"""The `kafka` components against a real broker, and beside the Collector's. `make kafka-test`."""
+
+import base64
+import json
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import Answer, GrpcClient, View, corpus, encode, send_grpc, send_http, wait_until
+from support.delivery import reload
+from support.environment import TOOLS
+from support.kafka import ASSIGNED, GROUP, LAG, RECORDS, TOPIC, committed, edge, gateway
+from support.rdkafka import committed as committed_offsets
+from support.rdkafka import produce, read_all
+from support.setups import field, for_all_signals, numbered, numbers, receiving
+
+WAITING = {"sending_queue": {"wait_for_result": True}}
+QUICK = {"session_timeout": "6s", "heartbeat_interval": "1s"}
+AWAY = Answer(14)
+
+
+def owned(daemon):
+    return sum(name == LAG for name, _, _ in daemon.metrics().series)
+
+
+@pytest.mark.parametrize("limit", [None, 200_000])
+def test_a_large_capture_crosses_a_topic(relay, broker, grpc_sink, limit):
+    kafka, sink = broker(settings=limit and {"message.max.bytes": limit}), grpc_sink()
+    relay(gateway(kafka.address, sink))  # It starts before the topic exists.
+    capture = corpus.read(corpus.LARGE)
+    assert send_grpc(relay(edge(kafka.address, **WAITING)).grpc, capture).ok
+
+    sizes = [len(record.value) for record in read_all(kafka.address, TOPIC, 1)]
+    print(f"{len(capture)} bytes became {len(sizes)} records of {sum(sizes)} bytes")
+    assert sink.view(len(sizes)).weights() == View(capture).weights()
+
+
+def test_a_group_loses_nothing_while_its_members_and_broker_come_and_go(relay, broker, grpc_sink):
+    kafka, sink = broker(partitions=6), grpc_sink()
+    client = GrpcClient(relay(edge(kafka.address)).grpc)
+    acknowledged = []
+
+    def send_until(condition):
+        def send_and_check():
+            for _ in range(5):
+                number = len(acknowledged)
+                assert client.send(
+                    numbered(number, resource={"service.name": f"s{number % 60}"})
+                ).ok
+                acknowledged.append(number)
+            return condition()
+
+        wait_until(send_and_check, timeout=90)
+
+    def settle(members):
+        send_until(
+            lambda: [owned(member) for member in members] == [6 // len(members)] * len(members)
+        )
+        goal = len(sink.received) + 200
+        send_until(lambda: len(sink.received) > goal)
+        repeats = len(numbers(sink)) - len(set(numbers(sink)))
+        print(f"{len(members)} members: {len(acknowledged)} acknowledged, {repeats} duplicates")
+
+    members = [relay(gateway(kafka.address, sink, QUICK)) for _ in range(3)]
+    settle(members)
+    members.pop().kill()
+    settle(members)
+    members.append(relay(gateway(kafka.address, sink, QUICK)))
+    settle(members)
+    kafka.stop()
+    goal = len(acknowledged) + 100
+    send_until(lambda: len(acknowledged) > goal)
+    kafka.start()
+    settle(members)
+
+    wait_until(lambda: set(numbers(sink)) == set(acknowledged), "every request", timeout=90)
+    wait_until(lambda: committed(kafka.address, 6) == len(read_all(kafka.address, TOPIC, 6)))
+    print(f"{len(acknowledged)} acknowledged, {len(numbers(sink)) - len(acknowledged)} duplicates")
+
+
+@pytest.mark.parametrize("strategy", ["cooperative-sticky", "range"])
+def test_members_that_come_and_go_in_order_repeat_nothing(relay, broker, grpc_sink, strategy):
+    kafka, sink = broker(partitions=2), grpc_sink()
+    sink.answer = lambda _: time.sleep(0.1) or Answer()
+    config = gateway(kafka.address, sink, {**QUICK, "group_rebalance_strategies": [strategy]})
+    config["exporters"]["otlp_grpc"]["sending_queue"] = {"queue_size": 20}
+    for partition in range(2):
+        wanted = range(partition * 1000, partition * 1000 + 1000)
+        produce(kafka.address, TOPIC, *(encode(numbered(n)) for n in wanted), partition=partition)
+    first = relay(config)
+    sink.wait(50)
+    second = relay(config)
+    wait_until(lambda: second.metric(RECORDS, outcome="delivered"))
+    first.stop()
+    wait_until(lambda: committed(kafka.address, 2) == 2000, timeout=60)
+    assert Counter(numbers(sink)) == Counter(range(2000))
+
+
+def test_latest_keeps_its_place_before_anything_is_delivered(relay, broker, grpc_sink):
+    kafka, sink = broker(), grpc_sink()
+    produce(kafka.address, TOPIC, encode(numbered(0)))
+    config = gateway(kafka.address, sink, {**QUICK, "initial_offset": "latest"})
+    first = relay(config)
+    wait_until(lambda: committed_offsets(kafka.address, GROUP, TOPIC, 1) == [1])
+    first.kill()
+    produce(kafka.address, TOPIC, encode(numbered(1)))
+    relay(config)
+    sink.wait()
+    assert numbers(sink) == [1]
+
+
+def test_the_lag_grows_while_the_receiver_is_paused(relay, broker, grpc_sink):
+    kafka, sink = broker(), grpc_sink()
+    sink.answer = AWAY
+    body = corpus.read(corpus.MEDIUM)
+    produce(kafka.address, TOPIC, *[body] * 100)
+    daemon = relay(gateway(kafka.address, sink, sending_queue={"queue_size": 5}))
+    wait_until(lambda: daemon.metric(LAG) == 100)
+    produce(kafka.address, TOPIC, *[body] * 100)
+    wait_until(lambda: daemon.metric(LAG) == 200)
+    print(f"paused behind 50 MB, with a peak of {daemon.memory('VmHWM') >> 20} MiB")
+    assert 5 << 20 < daemon.metric("profrelay_memory_used_bytes") < 16 << 20
+    sink.answer = Answer()
+    wait_until(lambda: daemon.metric(LAG) == 0)
+    assert len(sink.received) == 200
+
+
+def unsigned_token(subject):
+    parts = ({"alg": "none"}, {"sub": subject, "exp": int(time.time()) + 3600})
+    encoded = (base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in parts)
+    return "".join(f"{part.rstrip('=')}." for part in encoded)
+
+
+def test_tls_and_sasl(relay, broker, grpc_sink, authority, tmp_path):
+    server, client = authority.issue("127.0.0.1"), authority.issue("relay")
+    (tmp_path / "server.pem").write_text("".join(Path(file).read_text() for file in server))
+    modules = {
+        "plain": 'plain.PlainLoginModule required user_relay="right"',
+        "scram-sha-256": "scram.ScramLoginModule required",
+        "oauthbearer": "oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="broker"',
+    }
+    settings = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": tmp_path / "server.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": authority.ca_file,
+        "ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": ",".join(modules).upper(),
+    }
+    for name, module in modules.items():
+        key = f"listener.name.sasl_ssl.{name}.sasl.jaas.config"
+        settings[key] = f"org.apache.kafka.common.security.{module};"
+    scram_user = ("--add-scram", "SCRAM-SHA-256=[name=relay,password=right]")
+    kafka = broker(listeners=("SSL", "SASL_SSL"), settings=settings, format_args=scram_user)
+    trust = {"ca_file": authority.ca_file}
+    mutual = {**trust, "cert_file": client[0], "key_file": client[1], "curve_preferences": ["P256"]}
+    extensions = {"extensions": {"bearertokenauth": {"token": unsigned_token("relay")}}}
+
+    def send(where, tls, **sasl):
+        keys = {"tls": tls, "retry_on_failure": {"enabled": False}, "timeout": "3s", **WAITING}
+        daemon = relay(edge(where, **keys, auth={"sasl": sasl} if sasl else {}) | extensions)
+        reply = send_grpc(daemon.grpc, numbered(1))
+        assert "not-right" not in daemon.log + reply.message
+        return "ok" if reply.ok else reply.message
+
+    ssl, sasl_ssl = kafka.addresses["SSL"], kafka.addresses["SASL_SSL"]
+    token = {"mechanism": "OAUTHBEARER", "oauthbearer_token_source": "bearertokenauth"}
+    assert send(ssl, mutual) == "ok"
+    assert send(sasl_ssl, trust, username="relay", password="right") == "ok"
+    assert send(sasl_ssl, trust, **token) == "ok"
+    assert send(ssl, trust) != "ok"
+    assert "certificate verify failed" in send(ssl, {})
+    assert "certificate verify failed" in send(ssl.replace("127.0.0.1", "localhost"), mutual)
+    assert "Invalid username" in send(sasl_ssl, trust, username="relay", password="not-right")
+    scram = send(sasl_ssl, trust, mechanism="SCRAM-SHA-256", username="relay", password="right")
+    assert scram == "ok" or "before 2.6.1" in scram
+
+    sink = grpc_sink()
+    config = gateway(sasl_ssl, sink, {"tls": trust, "auth": {"sasl": token}}) | extensions
+    daemon = relay(config)
+    sink.wait(3)
+    reload(daemon, config)
+    assert daemon.log.count("Reading from Kafka.") == 1
+
+
+@pytest.fixture
+def collector(relay):
+    binary = TOOLS / "otelcol-kafka"
+    if not binary.exists():
+        pytest.skip("otelcol-kafka is not built; `make kafka-tools` builds it")
+    return lambda config: relay(config, ["--feature-gates=service.profilesSupport"], binary=binary)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "compression"), [("otlp_proto", "zstd"), ("otlp_json", "snappy")]
+)
+def test_a_collector_reads_ours_and_we_read_its(
+    relay, collector, broker, grpc_sink, encoding, compression
+):
+    kafka = broker()
+    # The Collector cannot split a request, so it gets a smaller one.
+    for writer, reader, name in (
+        (relay, collector, corpus.LARGE),
+        (collector, relay, corpus.MEDIUM),
+    ):
+        topic, sink, capture = Path(name).stem, grpc_sink(), corpus.read(name)
+        keys = {"profiles": {"topic": topic, "encoding": encoding}, **WAITING}
+        keys |= {"producer": {"compression": compression}, "include_metadata_keys": ["x-team"]}
+        if writer is collector:
+            keys["sending_queue"] = {"enabled": False}
+        config = edge(kafka.address, **keys)
+        config |= receiving({"include_metadata": True})
+        assert send_grpc(writer(config).grpc, capture, headers={"x-team": "shop"}).ok
+
+        receiver = {"profiles": {"topics": [topic], "encoding": encoding}, "group_id": topic}
+        receiver["header_extraction"] = {"extract_headers": True, "headers": ["x-team"]}
+        reader(gateway(kafka.address, sink, {**receiver, "initial_offset": "earliest"}))
+        arrived = sink.view(len(read_all(kafka.address, topic, 1)))
+        assert arrived.weights("type", "stack") == View(capture).weights("type", "stack")
+        assert {sample.resource["kafka.header.x-team"] for sample in arrived.samples} == {"shop"}
+
+
+def test_a_collector_shares_our_group_and_topics(relay, collector, broker, grpc_sink):
+    kafka, sink = broker(partitions=4), grpc_sink()
+    writer = relay(for_all_signals(edge(kafka.address, **WAITING)))
+    span = field(1, field(2, field(2, field(5, b"a span"))))
+    assert send_grpc(writer.grpc, numbered(0)).ok and send_http(writer.http, span, "traces").ok
+    config = gateway(kafka.address, sink, {"initial_offset": "earliest"})
+    ours = relay(config)
+    ours.wait_log(ASSIGNED)
+    pipeline = {"receivers": ["kafka"], "exporters": ["otlp_grpc"]}
+    collector(
+        {**config, "service": {"pipelines": {"profiles": pipeline, "traces": dict(pipeline)}}}
+    )
+    wait_until(lambda: owned(ours) == 2)
+    wait_until(lambda: any(b"a span" in request.body for request in sink.received))
