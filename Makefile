@@ -40,7 +40,7 @@ BASE_CFLAGS   = -std=c17 -pthread $(HARDEN_CFLAGS) $(PAD_JUMPS) $(CFLAGS) $(SANI
 BASE_LDFLAGS  = -Wl,--as-needed -Wl,--export-dynamic-symbol=otel_thread_ctx_v1 $(HARDEN_LDFLAGS) \
                 $(LDFLAGS)
 LIBS := -levent_core -lnghttp2 -lhttp_parser -lssl -lcrypto -lprotobuf-c -ljansson -lyaml \
-        -lisal -lzstd -lsnappy -llz4 -lpcre2-8 -lrdkafka -lm
+        -lisal -lzstd -lsnappy -llz4 -lpcre2-8 -lrdkafka -lresolv -lm
 
 PROTOS    := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:proto/%.proto=$(OUT)/gen/%.pb-c.c)

@@ -20,6 +20,7 @@ _BELOW_COMPONENTS = _BELOW_PIPELINE | {
     "procfs",
     "symbols",
     "kafka",
+    "discovery",
 }
 
 MAY_USE: dict[str, set[str]] = {

@@ -4,11 +4,14 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define READ_CHUNK (16 * KIB)
@@ -69,6 +72,33 @@ enum status file_read(const char *path, struct buffer *content, struct error *er
     enum status status = file_read_fd(fd, content, err);
     close(fd);
     return status;
+}
+
+/* A network file system refuses a lease if its server has granted none, even without a writer. */
+static bool is_on_network(int fd)
+{
+    static const uint32_t types[] = {NFS_SUPER_MAGIC, 0xFF534D42 /* CIFS */, 0xFE534D42 /* SMB2 */};
+    struct statfs system = {0};
+    bool found = fstatfs(fd, &system) != 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
+        found |= (uint32_t)system.f_type == types[i];
+    }
+    return found;
+}
+
+/* Linux refuses a read lease on a file that is open for writing. */
+bool file_has_writer(int fd)
+{
+    /* A writer that comes during the lease raises a signal, and the default one would end us. */
+    if (is_on_network(fd) || fcntl(fd, F_SETSIG, SIGURG) != 0) {
+        return false;
+    }
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0) {
+        return errno == EAGAIN;
+    }
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
 }
 
 enum status file_write_fd(int fd, struct slice bytes, struct error *err)

@@ -9,6 +9,10 @@
 MUST_CHECK enum status file_read(const char *path, struct buffer *content, struct error *err);
 MUST_CHECK enum status file_read_fd(int fd, struct buffer *content, struct error *err);
 
+/* Whether any process has the file open for writing. Linux tells only of a local file, and only its
+ * owner or a process with CAP_LEASE; otherwise this is false. */
+bool file_has_writer(int fd);
+
 MUST_CHECK enum status file_write_fd(int fd, struct slice bytes, struct error *err);
 
 /* Copies from the source's position to its end, and syncs. False with errno. */

@@ -168,13 +168,13 @@ enum status upstream_open(struct upstream *upstream, struct runtime *runtime,
     if (component != NULL && find_authenticators(upstream, component, err) != STATUS_OK) {
         return err->status;
     }
-    if (secure && tls_context_new(&tls, log, &upstream->tls, err) != STATUS_OK) {
+    if (secure && options.tls == NULL && tls_context_new(&tls, log, &upstream->tls, err) != STATUS_OK) {
         return err->status;
     }
     if (proxy_choose(settings->proxy_url, secure, &upstream->arena, &options, err) != STATUS_OK) {
         return err->status;
     }
-    options.tls = upstream->tls;
+    options.tls = options.tls != NULL ? options.tls : upstream->tls;
     options.server_name = settings->tls.server_name_override;
     upstream->client = client_new(runtime->loop, runtime->lookups, &options);
     return upstream->client != NULL ? arena_check(&upstream->arena, err)

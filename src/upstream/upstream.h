@@ -43,7 +43,7 @@ struct upstream {
 };
 
 /* `component` may be NULL if the settings name no authenticator. The caller gives in `options` all
- * but the TLS context and the proxy; HTTP/2 as the only version means gRPC. Call upstream_close()
+ * but the proxy, and a TLS context only to share its own; HTTP/2 as the only version means gRPC. Call upstream_close()
  * in any case. */
 MUST_CHECK enum status upstream_open(struct upstream *upstream, struct runtime *runtime,
                                      const struct component *component,

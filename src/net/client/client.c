@@ -379,6 +379,19 @@ void client_free(struct client *client)
     }
 }
 
+void client_close_idle(struct client *client)
+{
+    LIST_FOR_EACH (member, &client->addresses) {
+        struct client_address *address = ADDRESS_OF(member);
+
+        LIST_FOR_EACH (link, &address->connections) {
+            if (list_empty(&address->calls) && list_empty(&CONNECTION_OF(link)->calls)) {
+                client_connection_close(CONNECTION_OF(link));
+            }
+        }
+    }
+}
+
 void client_send(struct client *client, struct client_call *call)
 {
     call_init(client, call);

@@ -65,6 +65,9 @@ struct client *client_new(struct event_base *loop, struct thread_pool *lookups,
 /* Every call must have been ended with client_call_deinit(), or be done. Accepts NULL. */
 void client_free(struct client *client);
 
+/* Closes the connections that no call uses or waits for. */
+void client_close_idle(struct client *client);
+
 void client_send(struct client *client, struct client_call *call);
 /* Cancels the call if it is under way, and frees its result. Harmless on a zeroed call. */
 void client_call_deinit(struct client_call *call);

@@ -8,13 +8,21 @@
 /* The servers that are listening. The list is global, as the sockets of a process are. */
 static struct list servers = {.prev = &servers, .next = &servers};
 
+static size_t left_to_scraping;
+
+void server_leave_descriptors(size_t count)
+{
+    left_to_scraping = count;
+}
+
 /* Without descriptors of their own, exporters and queues could not pass on what is accepted. */
 static bool is_full(void)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
 
     getrlimit(RLIMIT_NOFILE, &files);
-    return server_connection_count() >= MIN(files.rlim_cur / 4 * 3, SERVER_MAX_CONNECTIONS);
+    return server_connection_count() + left_to_scraping >= files.rlim_cur / 4 * 3 ||
+           server_connection_count() >= SERVER_MAX_CONNECTIONS;
 }
 
 static bool make_room(struct listener *listener)

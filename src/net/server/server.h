@@ -99,6 +99,9 @@ void server_exchange_respond(struct server_exchange *exchange, const struct http
 void server_exchange_reply(struct server_exchange *exchange, int status, const char *content_type,
                            struct slice body);
 
+/* Lowers the limit of connections by this many, which scraping may use. At most half of all. */
+void server_leave_descriptors(size_t count);
+
 /* The path of a request, without its query. */
 struct slice request_path(const struct http_head *head);
 

@@ -1,7 +1,6 @@
 #include "processor/k8sattributes/api.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "codec/json/load.h"
 #include "telemetry/clock.h"
@@ -52,19 +51,17 @@ static void append_selectors(struct buffer *out, const char *parameter, struct c
     buffer_append_string(out, count > 0 ? "&" : "");
 }
 
-static enum status select_objects(struct api *api, const struct pod_filter *filter,
+static enum status select_objects(struct api *api, const struct k8s_settings *settings,
                                   struct error *err)
 {
+    const struct pod_filter *filter = &settings->filter;
     const struct object_kind_info *kind = &object_kinds[api->kind];
-    struct selector node = {.key = "spec.nodeName", .value = filter->node, .op = OP_EQUALS};
+    struct selector node = {.key = "spec.nodeName", .value = k8s_node(settings), .op = OP_EQUALS};
     struct buffer path;
 
-    if (filter->node_from_env_var[0] != '\0') {
-        node.value = getenv(filter->node_from_env_var);
-        if (node.value == NULL || node.value[0] == '\0') {
-            return error_set(err, STATUS_INVALID, "filter.node_from_env_var: %s is not set",
-                             filter->node_from_env_var);
-        }
+    if (filter->node_from_env_var[0] != '\0' && node.value[0] == '\0') {
+        return error_set(err, STATUS_INVALID, "filter.node_from_env_var: %s is not set",
+                         filter->node_from_env_var);
     }
     buffer_init(&path, SIZE_MAX, NULL);
     buffer_append_string(&path, kind->group);
@@ -98,7 +95,7 @@ enum status api_open(struct api *api, const struct component *component, enum ob
     api->kind = kind;
     arena_init(&api->arena, SIZE_MAX, NULL);
     arena_init(&api->request, SIZE_MAX, NULL);
-    if (select_objects(api, &settings->filter, err) != STATUS_OK ||
+    if (select_objects(api, settings, err) != STATUS_OK ||
         api_access_find(settings, &api->arena, &api->access, err) != STATUS_OK) {
         return err->status;
     }

@@ -1,5 +1,6 @@
 #include "processor/k8sattributes/pod_parse.h"
 
+#include "processor/k8sattributes/pod_targets.h"
 #include "profile/semconv.h"
 #include "transform/group_by_workload.h"
 
@@ -286,6 +287,7 @@ enum status pod_parse(const json_t *json, const struct k8s_settings *settings,
         reader_read_fields(&reader, OBJECT_POD);
         read_metadata(&reader, cluster_uid);
         read_containers(&reader);
+        reader_read_pages(&reader);
         for (uint32_t i = 0; i < settings->pod_association.len; i++) {
             add_keys(&reader, i, &rules[i]);
         }

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "discovery/pods.h"
 #include "processor/k8sattributes/associate.h"
+#include "processor/k8sattributes/pod_targets.h"
 #include "processor/k8sattributes/watcher.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
@@ -21,7 +23,23 @@ struct state {
     struct watcher *watchers[OBJECT_KIND_COUNT];
     bool inherited;   /* The stores are those of the running graph. */
     int64_t deadline; /* Of `wait_for_metadata`, by clock_steady(). */
+    struct pod_watch pods;
 };
+
+static uint64_t pods_version(const struct component *self)
+{
+    return store_version(((const struct state *)self->state)->stores[OBJECT_POD]);
+}
+
+static void list_pod(void *list, const struct object *pod)
+{
+    pod_list_targets(pod, list);
+}
+
+static void list_targets(const struct component *self, struct target_list *list)
+{
+    store_visit(((const struct state *)self->state)->stores[OBJECT_POD], list_pod, list);
+}
 
 static enum status create(struct component *self, struct error *err)
 {
@@ -51,6 +69,13 @@ static enum status create(struct component *self, struct error *err)
             STATUS_OK) {
             return err->status;
         }
+    }
+    state->pods = (struct pod_watch){.processor = self,
+                                     .is_of_one_node = k8s_node(settings)[0] != '\0',
+                                     .version = pods_version,
+                                     .list_targets = list_targets};
+    if (state->stores[OBJECT_POD] != NULL) {
+        pod_watch_offer(&state->pods);
     }
     return STATUS_OK;
 }
@@ -115,6 +140,7 @@ static void destroy(struct component *self)
         return;
     }
     stop(self);
+    pod_watch_withdraw(&state->pods);
     for (enum object_kind kind = 0; kind < OBJECT_KIND_COUNT; kind++) {
         store_unref(state->stores[kind]);
     }

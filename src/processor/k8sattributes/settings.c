@@ -1,5 +1,7 @@
 #include "processor/k8sattributes/settings.h"
 
+#include <stdlib.h>
+
 #include "base/utf8.h"
 #include "component/setting_values.h"
 #include "config/describe.h"
@@ -59,6 +61,14 @@ bool k8s_extracts(const struct k8s_settings *settings, struct slice name)
     return is_among(name, settings->extract.metadata.at, settings->extract.metadata.len) ||
            (slice_is(name, "container.image.tags") &&
             k8s_extracts(settings, SLICE(RETIRED_IMAGE_TAG)));
+}
+
+const char *k8s_node(const struct k8s_settings *settings)
+{
+    const char *variable = settings->filter.node_from_env_var;
+    const char *node = variable[0] != '\0' ? getenv(variable) : settings->filter.node;
+
+    return node != NULL ? node : "";
 }
 
 static bool any_rule_reads(struct config_blocks blocks, enum object_kind kind)

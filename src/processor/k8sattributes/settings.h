@@ -76,6 +76,9 @@ bool k8s_extracts(const struct k8s_settings *settings, struct slice name);
 /* Whether these settings need to know the objects of this kind. */
 bool k8s_watches(const struct k8s_settings *settings, enum object_kind kind);
 
+/* The node that `filter` names, itself or by a variable; empty if there is none. */
+const char *k8s_node(const struct k8s_settings *settings);
+
 /* False, too, if memory is short. */
 bool k8s_settings_equal(const struct k8s_settings *a, const struct k8s_settings *b);
 

@@ -26,6 +26,7 @@ struct entry {
     uint32_t generation; /* Of the list that was the latest when the object was last heard of. */
     struct list deleted; /* In the store's list, once the object is. */
     int64_t deleted_at;
+    bool ended;
 };
 
 struct object_store {
@@ -33,6 +34,7 @@ struct object_store {
     struct map entries;  /* By uid. */
     struct list deleted; /* The oldest first. */
     uint32_t generation;
+    uint64_t version;
     size_t bytes;
     pthread_mutex_t lock; /* For the index and its items. */
     struct map index;
@@ -147,8 +149,15 @@ static void index_keys(struct object_store *store, struct entry *entry)
     }
 }
 
+static void note_change(struct object_store *store)
+{
+    store->version += store->version != 0;
+}
+
 static void mark_ended(struct object_store *store, struct entry *entry)
 {
+    entry->ended = true;
+    note_change(store);
     pthread_mutex_lock(&store->lock);
     for (uint32_t i = 0; i < entry->item_count; i++) {
         list_remove(&entry->items[i].link);
@@ -176,6 +185,8 @@ static bool replace(struct object_store *store, struct entry *entry, const struc
     store->bytes += cost(object);
     index_keys(store, entry);
     pthread_mutex_unlock(&store->lock);
+    entry->ended = object->finished;
+    note_change(store);
     return true;
 }
 
@@ -247,11 +258,27 @@ void store_end_list(struct object_store *store, int64_t now)
             mark_deleted(store, entry, now);
         }
     }
+    store->version++;
 }
 
 size_t store_count(const struct object_store *store)
 {
     return store->entries.count;
+}
+
+uint64_t store_version(const struct object_store *store)
+{
+    return store->version;
+}
+
+void store_visit(const struct object_store *store,
+                 void (*visit)(void *context, const struct object *object), void *context)
+{
+    for (struct entry *entry = NULL; (entry = map_next(&store->entries, entry)) != NULL;) {
+        if (!entry->ended) {
+            visit(context, entry->object);
+        }
+    }
 }
 
 struct object *store_find(struct object_store *store, struct slice key)

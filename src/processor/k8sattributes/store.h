@@ -29,6 +29,13 @@ void store_end_list(struct object_store *store, int64_t now);
 
 size_t store_count(const struct object_store *store);
 
+/* Changes whenever an object does. It is 0 until a list is complete. */
+uint64_t store_version(const struct object_store *store);
+
+/* Visits the objects that have not ended and are not deleted. */
+void store_visit(const struct object_store *store,
+                 void (*visit)(void *context, const struct object *object), void *context);
+
 /* A reference, or NULL. Of pods that share a key, as they do when an address is used again,
  * one that runs comes before one that has ended, and then the younger before the older. */
 struct object *store_find(struct object_store *store, struct slice key);

@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <signal.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -12,37 +9,9 @@
 #include "os/file.h"
 #include "receiver/files/file_time.h"
 
-/* A network file system refuses a lease if its server has granted none, even without a writer. */
-static bool is_on_network(int fd)
-{
-    static const uint32_t types[] = {NFS_SUPER_MAGIC, 0xFF534D42 /* CIFS */, 0xFE534D42 /* SMB2 */};
-    struct statfs system = {0};
-    bool found = fstatfs(fd, &system) != 0;
-
-    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
-        found |= (uint32_t)system.f_type == types[i];
-    }
-    return found;
-}
-
-/* Linux refuses a read lease on a file that is open for writing. It tells only the file's owner,
- * or a process with CAP_LEASE; for others the settle time has to do. */
-static bool has_writer(int fd)
-{
-    /* A writer that comes during the lease raises a signal, and the default one would end us. */
-    if (is_on_network(fd) || fcntl(fd, F_SETSIG, SIGURG) != 0) {
-        return false;
-    }
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0) {
-        return errno == EAGAIN;
-    }
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
 static bool is_unchanged_and_closed(int fd, struct stamp stamp, struct file_status *file)
 {
-    return file_status_of_fd(fd, file) && stamp_equal(file->stamp, stamp) && !has_writer(fd);
+    return file_status_of_fd(fd, file) && stamp_equal(file->stamp, stamp) && !file_has_writer(fd);
 }
 
 static enum status being_written(struct error *err)

@@ -21,7 +21,7 @@ bool counters_need_seconds(const struct counters *counters)
     bool identified = counters->vdso_address != 0 && !counters->same_addresses;
 
     return counters->baseline.time != 0 && counters->seconds != SECONDS_DO_NOT_WORK &&
-           (!identified || counters->withheld_for > 0);
+           (!identified || counters->withheld_for > 0 || counters->no_room);
 }
 
 /* Go dates its difference by the end. Subtracting nothing still joins the samples of one stack,
@@ -71,7 +71,7 @@ static enum status take_totals(struct counters *counters, struct counters_answer
 {
     uint64_t address = answer->profiles->vdso_address;
     bool moved = counters->baseline.time != 0 && address != 0 && address != counters->vdso_address;
-    bool withheld = counters_need_seconds(counters) || counters->withheld_for > 0;
+    bool withheld = counters_need_seconds(counters) || counters->withheld_for > 0 || counters->no_room;
     bool restart_likely = counters->was_down && counters->withheld_for == 0;
     struct subtraction subtraction = {
         .is_cumulative = counts_from_start,

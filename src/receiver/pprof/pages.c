@@ -1,23 +1,27 @@
 #include "receiver/pprof/pages.h"
 
+#include <ctype.h>
+
 #define ROOT "/debug/pprof"
 
-enum { CPU, HEAP, ALLOCATIONS, GOROUTINES, MUTEX, BLOCK, KINDS };
-enum { GO_DEFAULT_SECONDS = 30, MAX_SECONDS = 86400 };
+enum { CPU, HEAP, ALLOCATIONS, GOROUTINES, MUTEX, BLOCK, FGPROF, KINDS };
+enum { GO_DEFAULT_SECONDS = 30, MAX_SECONDS = 86400, MAX_PATHS = 16 };
 
 #define DEFAULT_KINDS (1U << CPU | 1U << HEAP | 1U << ALLOCATIONS | 1U << GOROUTINES)
 
-/* Go gives the mutex and block profiles the same sample types, which a backend would add up. */
+/* Go gives the mutex and block profiles the same sample types, and fgprof has the CPU profile's
+ * `samples`. A backend would add those up. */
 static const struct page kinds_of_go[KINDS] = {
-    [CPU] = {.path = "profile", .only = "", .qualifier = ""},
-    [HEAP] = {.path = "heap", .only = "inuse_", .qualifier = ""},
-    [ALLOCATIONS] = {.path = "heap", .cumulative = true, .only = "alloc_", .qualifier = ""},
-    [GOROUTINES] = {.path = "goroutine", .only = "", .qualifier = ""},
-    [MUTEX] = {.path = "mutex", .cumulative = true, .only = "", .qualifier = "mutex_"},
-    [BLOCK] = {.path = "block", .cumulative = true, .only = "", .qualifier = "block_"},
+    [CPU] = {.path = ROOT "/profile", .only = "", .qualifier = "", .time = TIME_CPU},
+    [HEAP] = {.path = ROOT "/heap", .only = "inuse_", .qualifier = ""},
+    [ALLOCATIONS] = {.path = ROOT "/heap", .cumulative = true, .only = "alloc_", .qualifier = ""},
+    [GOROUTINES] = {.path = ROOT "/goroutine", .only = "", .qualifier = ""},
+    [MUTEX] = {.path = ROOT "/mutex", .cumulative = true, .only = "", .qualifier = "mutex_"},
+    [BLOCK] = {.path = ROOT "/block", .cumulative = true, .only = "", .qualifier = "block_"},
+    [FGPROF] = {.path = "/debug/fgprof", .only = "time", .qualifier = "", .time = TIME_WALL},
 };
-static const char *const kind_names[KINDS] = {"cpu",        "heap",  "allocations",
-                                              "goroutines", "mutex", "block"};
+static const char *const kind_names[KINDS] = {"cpu",   "heap",  "allocations", "goroutines",
+                                              "mutex", "block", "fgprof"};
 
 unsigned profile_kind_bit(const char *name)
 {
@@ -27,6 +31,37 @@ unsigned profile_kind_bit(const char *name)
         }
     }
     return 0;
+}
+
+enum status profiles_check_names(struct config_strings names, struct error *err)
+{
+    VECTOR_FOR_EACH (name, names) {
+        if (profile_kind_bit(*name) == 0) {
+            return error_set(
+                err, STATUS_INVALID,
+                "\"%s\" is none of cpu, heap, allocations, goroutines, mutex, block or fgprof",
+                *name);
+        }
+    }
+    return STATUS_OK;
+}
+
+enum status pages_check_paths(struct config_strings paths, struct error *err)
+{
+    VECTOR_FOR_EACH (path, paths) {
+        const char *end = *path;
+
+        while (isgraph((unsigned char)*end) && *end != '#') {
+            end++;
+        }
+        if (**path != '/' || *end != '\0') {
+            return error_set(err, STATUS_INVALID,
+                             "a page must be a URL's path, which starts with a slash");
+        }
+    }
+    return paths.len <= MAX_PATHS
+               ? STATUS_OK
+               : error_set(err, STATUS_INVALID, "more than the limit of %d pages", MAX_PATHS);
 }
 
 bool path_names_profile(struct slice path, bool by_default)
@@ -48,11 +83,26 @@ struct slice path_prefix(struct slice path, bool names_profile)
     return slice_strip_suffix(&folder, ROOT) || !names_profile ? folder : SLICE("");
 }
 
-/* Of the pages below a base address, only the CPU profile records. */
+static struct slice without_query(struct slice path)
+{
+    struct slice query;
+
+    slice_cut(path, '?', &path, &query);
+    return path;
+}
+
+bool pages_are_same(const struct page *a, const struct page *b)
+{
+    return strcmp(a->path, b->path) == 0 ||
+           (a->recording > 0 && b->recording > 0 &&
+            slice_equal(without_query(slice_from_string(a->path)),
+                        without_query(slice_from_string(b->path))));
+}
+
 bool page_is_beside_cpu(const struct scrape_options *options, const struct page *page)
 {
     VECTOR_FOR_EACH (other, options->pages) {
-        if (other->recording > 0 && page->recording == 0) {
+        if (other->time > page->time) {
             return true;
         }
     }
@@ -93,15 +143,42 @@ void pages_add_url(struct scrape_options *options, const struct url *url, struct
     (void)VECTOR_APPEND(arena, &options->pages, page);
 }
 
-void pages_add_kinds(struct scrape_options *options, const struct url *base, unsigned kinds,
-                     int64_t cpu_duration, struct arena *arena)
+/* The page gets the base address's prefix and query. */
+static void add_page(struct scrape_options *options, const struct page_site *site, struct page page,
+                     struct slice path)
 {
-    struct slice prefix = path_prefix(base->path, false);
+    struct arena *arena = site->arena;
+    struct slice shared_query = slice_skip(site->url->query, 1);
 
+    page.recording = seconds_in(slice_skip(path, without_query(path).len)) * SECOND;
+    page.cumulative &= page.recording == 0; /* With `seconds`, Go gives a difference of its own. */
+    if (page.time != TIME_NONE && page.recording == 0) {
+        page.recording = site->recording;
+        path = arena_printf(arena, SLICE_FMT "%sseconds=%lld", SLICE_ARG(path),
+                            slice_contains(path, "?") ? "&" : "?", page.recording / SECOND);
+    }
+    if (shared_query.len > 0) {
+        path = arena_printf(arena, SLICE_FMT "%s" SLICE_FMT, SLICE_ARG(path),
+                            slice_contains(path, "?") ? "&" : "?", SLICE_ARG(shared_query));
+    }
+    struct slice prefix = path_prefix(site->url->path, false);
+
+    page.path =
+        (const char *)arena_printf(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(prefix), SLICE_ARG(path))
+            .data;
+    VECTOR_FOR_EACH (other, options->pages) {
+        if (pages_are_same(other, &page)) {
+            return;
+        }
+    }
+    (void)VECTOR_APPEND(arena, &options->pages, page);
+}
+
+void pages_add_kinds(struct scrape_options *options, const struct page_site *site, unsigned kinds)
+{
     kinds = kinds != 0 ? kinds : DEFAULT_KINDS;
     for (unsigned kind = 0; kind < KINDS; kind++) {
         struct page page = kinds_of_go[kind];
-        struct slice query = base->query;
 
         /* One answer has both the heap and the allocations. */
         if (!(kinds >> kind & 1) || (kind == HEAP && (kinds >> ALLOCATIONS & 1))) {
@@ -110,14 +187,38 @@ void pages_add_kinds(struct scrape_options *options, const struct url *base, uns
         if (kind == ALLOCATIONS && (kinds >> HEAP & 1)) {
             page.only = "";
         }
-        if (kind == CPU) {
-            page.recording = cpu_duration;
-            query = arena_printf(arena, "?seconds=%lld%s" SLICE_FMT, cpu_duration / SECOND,
-                                 query.len > 1 ? "&" : "", SLICE_ARG(slice_skip(query, 1)));
-        }
-        page.path = (const char *)arena_printf(arena, SLICE_FMT ROOT "/%s" SLICE_FMT,
-                                               SLICE_ARG(prefix), page.path, SLICE_ARG(query))
-                        .data;
-        (void)VECTOR_APPEND(arena, &options->pages, page);
+        add_page(options, site, page, slice_from_string(page.path));
     }
+}
+
+/* The last part of the path. The pages of godeltaprof, such as "delta_heap", are differences. */
+static struct slice page_name(struct slice path, bool *is_difference)
+{
+    struct slice folder;
+    struct slice name;
+
+    slice_cut_last(without_query(path), '/', &folder, &name);
+    *is_difference |= slice_strip_prefix(&name, "delta_");
+    return name;
+}
+
+void pages_add_path(struct scrape_options *options, const struct page_site *site, struct slice path,
+                    struct slice like)
+{
+    struct page page = {.only = "", .qualifier = ""};
+    bool is_difference = false;
+    struct slice name = page_name(like, &is_difference);
+
+    for (unsigned kind = 0; kind < KINDS; kind++) {
+        if (slice_equal(name,
+                        page_name(slice_from_string(kinds_of_go[kind].path), &is_difference))) {
+            page = kinds_of_go[kind];
+        }
+    }
+    if (slice_is(name, "heap") || slice_is(name, "allocs")) {
+        page = (struct page){.cumulative = true, .only = "", .qualifier = ""};
+    }
+    page_name(path, &is_difference);
+    page.cumulative &= !is_difference;
+    add_page(options, site, page, path);
 }

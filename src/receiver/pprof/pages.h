@@ -4,7 +4,16 @@
 
 #include "receiver/pprof/settings.h"
 
-#define PROFILE_KIND_NAMES "cpu, heap, allocations, goroutines, mutex or block"
+/* Where further pages go. */
+struct page_site {
+    const struct url *url; /* The base address. */
+    int64_t recording;     /* For a page that records, and whose path does not say how long. */
+    struct arena *arena;
+};
+
+/* These check the keys `profiles` and `pages`. */
+MUST_CHECK enum status profiles_check_names(struct config_strings names, struct error *err);
+MUST_CHECK enum status pages_check_paths(struct config_strings paths, struct error *err);
 
 /* A bit for the kind with this name, or 0. */
 unsigned profile_kind_bit(const char *name);
@@ -17,14 +26,20 @@ bool path_names_profile(struct slice path, bool by_default);
  * profile whose path has no /debug/pprof. */
 struct slice path_prefix(struct slice path, bool names_profile);
 
-/* Whether another page of the target is its CPU profile. */
+/* Whether they differ at most in how long they record. */
+bool pages_are_same(const struct page *a, const struct page *b);
+
+/* Whether the target's CPU time, or lacking that its wall time, is on another page. */
 bool page_is_beside_cpu(const struct scrape_options *options, const struct page *page);
 
 /* Adds the URL as it stands. */
 void pages_add_url(struct scrape_options *options, const struct url *url, struct arena *arena);
 
-/* Adds the pages below a base address. `kinds` is a set of bits; an empty one is the default. */
-void pages_add_kinds(struct scrape_options *options, const struct url *base, unsigned kinds,
-                     int64_t cpu_duration, struct arena *arena);
+/* `kinds` is a set of bits; an empty one is the default. */
+void pages_add_kinds(struct scrape_options *options, const struct page_site *site, unsigned kinds);
+
+/* Adds a page, unless the target has it. It is treated as the one that is usually at `like`. */
+void pages_add_path(struct scrape_options *options, const struct page_site *site, struct slice path,
+                    struct slice like);
 
 #endif

@@ -42,7 +42,7 @@ static void drop_weightless(struct profile *profile, bool is_level)
 static void select_types(struct profiles *profiles, struct scope *scope,
                          const struct scrape_preparation *preparation)
 {
-    const struct page *page = preparation->page;
+    const struct page *page = &preparation->page;
     uint32_t kept = 0;
 
     VECTOR_FOR_EACH (profile, scope->profiles) {
@@ -53,7 +53,9 @@ static void select_types(struct profiles *profiles, struct scope *scope,
             (preparation->outcome == COUNTERS_DIFFERENCE && !counts_from_start(type))) {
             continue;
         }
-        if (page->qualifier[0] != '\0') {
+        if (page->time == TIME_WALL) {
+            profile->sample_type.type = profiles_add_string(profiles, SLICE("wall"));
+        } else if (page->qualifier[0] != '\0') {
             profile->sample_type.type =
                 profiles_add_string(profiles, arena_printf(profiles->arena, "%s" SLICE_FMT,
                                                            page->qualifier, SLICE_ARG(type)));
@@ -73,7 +75,7 @@ enum status scrape_prepare(const struct request *request, struct profiles *profi
                                      .arena = preparation->arena};
 
     name_executable(request, profiles);
-    if (preparation->page->cumulative &&
+    if (preparation->page.cumulative &&
         counters_take(&preparation->counters, &answer, err) != STATUS_OK) {
         return err->status;
     }

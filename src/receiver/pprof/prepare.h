@@ -6,9 +6,9 @@
 #include "receiver/pprof/counters.h"
 #include "receiver/pprof/settings.h"
 
-/* All of it lives in the job's arena or in the settings, since a job may outlast the receiver. */
+/* All of it lives in the job's arena or is static, since a job may outlast its target. */
 struct scrape_preparation {
-    const struct page *page;
+    struct page page; /* Without its path. */
     struct arena *arena; /* The job's. */
     bool asked_seconds;
     /* For a cumulative page: a copy of the state's counters, which the worker updates. */

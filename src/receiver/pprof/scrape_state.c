@@ -8,7 +8,7 @@ struct scrape_state *scrape_state_new(struct memory_budget *budget)
 
     if (state != NULL) {
         state->references = 1;
-        account_open(&state->account, budget, ACCOUNT_BODY);
+        share_account_open(&state->share, budget, USE_BASELINES);
     }
     return state;
 }
@@ -16,7 +16,7 @@ struct scrape_state *scrape_state_new(struct memory_budget *budget)
 void scrape_state_unref(struct scrape_state *state)
 {
     if (state != NULL && --state->references == 0) {
-        account_close(&state->account);
+        share_account_close(&state->share);
         free(state->tallies);
         free(state);
     }
@@ -25,17 +25,21 @@ void scrape_state_unref(struct scrape_state *state)
 void scrape_state_keep(struct scrape_state *state, const struct counters *counters)
 {
     size_t size = counters->baseline.len * sizeof(struct tally);
+    struct meter *meter = &state->share.meter;
 
-    meter_refund(&state->account.meter, state->account.bytes);
+    meter_refund(meter, state->share.account.bytes);
     free(state->tallies);
-    state->tallies = size > 0 ? malloc(size) : NULL;
+    state->tallies = NULL;
     state->counters = *counters;
+    if (size > 0 && meter_charge(meter, size) == STATUS_OK) {
+        state->tallies = malloc(size);
+    }
     state->counters.baseline.at = state->tallies;
     if (state->tallies != NULL) {
         memcpy(state->tallies, counters->baseline.at, size);
-        /* The job that is ending was granted as much. */
-        account_take_over(&state->account, size);
+        state->counters.no_room = false;
     } else if (size > 0) {
-        state->counters.baseline = (struct baseline){0};
+        state->counters.baseline.len = 0;
+        state->counters.no_room = true;
     }
 }

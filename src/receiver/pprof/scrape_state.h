@@ -2,8 +2,11 @@
 #ifndef RECEIVER_PPROF_SCRAPE_STATE_H
 #define RECEIVER_PPROF_SCRAPE_STATE_H
 
-#include "component/memory_budget.h"
 #include "receiver/pprof/counters.h"
+#include "receiver/pprof/shares.h"
+
+/* What keeps the relay from scraping a page in full. */
+enum shortage { SHORT_OF_NOTHING, SHORT_OF_DESCRIPTORS, SHORT_OF_ANSWERS, SHORT_OF_BASELINES };
 
 struct scrape_state {
     struct counters counters; /* As of the latest scrape that the pipeline accepted. */
@@ -11,11 +14,12 @@ struct scrape_state {
     int64_t due;              /* The next scrape's time; 0 before the first. */
     bool totals_due; /* The latest scrape asked for a difference, so a plain one follows at once. */
     bool failing;
+    enum shortage shortage;
     bool in_job; /* The counters are about to change. */
 
     unsigned references;
     struct tally *tallies;
-    struct account account;
+    struct share_account share;
 };
 
 /* NULL if memory is short. */
@@ -24,7 +28,7 @@ struct scrape_state *scrape_state_new(struct memory_budget *budget);
 /* Accepts NULL. */
 void scrape_state_unref(struct scrape_state *state);
 
-/* Copies the counters. If memory is short, there is no baseline afterwards. */
+/* Copies the counters. If memory is short, they have `no_room` afterwards. */
 void scrape_state_keep(struct scrape_state *state, const struct counters *counters);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "pipeline/job.h"
+#include "receiver/pprof/health.h"
 #include "receiver/pprof/pages.h"
 #include "receiver/pprof/prepare.h"
 #include "receiver/pprof/response.h"
@@ -10,16 +11,13 @@
 #include "telemetry/metrics.h"
 
 #define TRANSPORT "scrape"
-#define HANDOVER_POLL (50 * MILLISECOND)
+#define POLL (50 * MILLISECOND)
 /* For Go to notice that a CPU profile was cancelled, since it would refuse a second one. */
 #define AFTER_RELOAD (1 * SECOND)
 
-/* Bodies get half of the budget, and an answer is there twice: in its call and in its job. */
-enum { ANSWERS_IN_BUDGET = 8 };
-
 static const struct metric_family scrapes_total = {
     .name = "profrelay_scrapes_total",
-    .help = "Scrapes that were accepted, failed, or were dropped or cancelled by the relay.",
+    .help = "Scrapes that were accepted or failed, or that the relay dropped, skipped or cancelled.",
     .type = METRIC_COUNTER,
     .labels = {"receiver", "outcome"}};
 static const struct metric_family process_changes = {
@@ -32,7 +30,9 @@ static const struct metric_family process_changes = {
  * being recorded goes through the new pipelines. */
 struct fetch {
     struct scraper *scraper;
-    struct scrape_target *origin; /* Whose client and memory account it uses. */
+    struct scrape_target *origin; /* Whose client and memory account it uses; NULL until it is sent. */
+    struct turn turn;
+    bool missed;  /* An interval passed while it waited for its turn. */
     struct arena head;
     struct client_call call;
     bool asked_seconds;  /* For a difference of a cumulative page. */
@@ -40,55 +40,30 @@ struct fetch {
     int64_t retry_until; /* By clock_steady(). */
 };
 
-static bool is_failing(const struct scrape_target *target)
+static void end_turn(struct fetch *fetch)
 {
-    VECTOR_FOR_EACH (scraper, target->scrapers) {
-        if (scraper->state->failing) {
-            return true;
-        }
+    if (fetch->origin != NULL && fetch->turn.held &&
+        (fetch->origin->stopped || descriptors_are_short())) {
+        client_close_idle(fetch->origin->upstream.client);
     }
-    return false;
-}
-
-/* Only a change is logged, so that an outage is one line however long it lasts. */
-static void set_health(struct scraper *scraper, const struct error *failure)
-{
-    struct scrape_target *target = scraper->target;
-    const struct log_source *log = &target->receiver->log;
-    bool was_failing = is_failing(target);
-    struct slice path;
-    struct slice query;
-
-    if (target->stopped) {
-        return;
-    }
-    scraper->state->failing = failure != NULL;
-    if (failure != NULL) {
-        target_health_set(&target->health, TARGET_DOWN, "", failure->message);
-    } else if (!is_failing(target)) {
-        target_health_set(&target->health, TARGET_UP, "", "");
-    }
-    slice_cut(slice_from_string(scraper->page->path), '?', &path, &query);
-    if (failure != NULL && !was_failing) {
-        log_warn(log, "Cannot scrape a target; still trying.",
-                 LOG_STRING("target", target->options->label), LOG_SLICE("path", path),
-                 LOG_STRING("error", failure->message));
-    } else if (was_failing && !is_failing(target)) {
-        log_info(log, "A target is up again.", LOG_STRING("target", target->options->label));
-    }
+    turn_end(&fetch->turn);
 }
 
 static void release_fetch(struct scraper *scraper)
 {
     struct fetch *fetch = scraper->fetch;
 
-    if (fetch != NULL) {
-        client_call_deinit(&fetch->call);
-        arena_deinit(&fetch->head);
-        fetch->origin->fetches--;
-        free(fetch);
-        scraper->fetch = NULL;
+    if (fetch == NULL) {
+        return;
     }
+    client_call_deinit(&fetch->call);
+    end_turn(fetch);
+    arena_deinit(&fetch->head);
+    if (fetch->origin != NULL) {
+        fetch->origin->fetches--;
+    }
+    free(fetch);
+    scraper->fetch = NULL;
 }
 
 static void count_scrape(const struct scraper *scraper, const char *outcome)
@@ -115,8 +90,20 @@ static void end_scrape(struct scraper *scraper, const char *outcome)
 
 static void fail_scrape(struct scraper *scraper, const struct error *err)
 {
-    set_health(scraper, err);
+    health_note_failure(scraper, err);
     end_scrape(scraper, "failed");
+}
+
+/* What is still missing although the page has answered. */
+static enum shortage shortage_of(const struct scraper *scraper)
+{
+    const struct counters *counters = &scraper->state->counters;
+
+    if (counters->no_room && counters->seconds == SECONDS_DO_NOT_WORK) {
+        return SHORT_OF_BASELINES;
+    }
+    return scraper->fetch != NULL && scraper->fetch->missed ? SHORT_OF_DESCRIPTORS
+                                                            : SHORT_OF_NOTHING;
 }
 
 /* A dropped scrape leaves the baseline as it was, so the next subtraction makes up for it. */
@@ -130,13 +117,16 @@ static void on_refusal(struct scraper *scraper, const struct job_result *result)
         return;
     }
     if (has_body) {
-        set_health(scraper, NULL);
+        health_note_answer(scraper, scraper->state->shortage);
     }
     if (has_body && result->retry_after < fetch->retry_until - clock_steady()) {
         timer_start(&scraper->timer, result->retry_after);
-    } else {
-        end_scrape(scraper, "dropped");
+        return;
     }
+    if (result->error.status == STATUS_NO_MEMORY) {
+        health_note_shortage(scraper, SHORT_OF_ANSWERS);
+    }
+    end_scrape(scraper, "dropped");
 }
 
 static struct sender sender_of(const struct scrape_target *target)
@@ -164,12 +154,18 @@ static void report_other_process(const struct scrape_target *target)
              LOG_STRING("target", target->options->label));
 }
 
+static void forget_job(struct scraper *scraper)
+{
+    scraper->job = NULL;
+    scraper->state->in_job = false;
+    shares_end_job(scraper->job_bytes);
+}
+
 static void on_job_result(void *context, const struct job_result *result)
 {
     struct scraper *scraper = context;
 
-    scraper->job = NULL;
-    scraper->state->in_job = false;
+    forget_job(scraper);
     scraper->state->totals_due = scraper->preparation->outcome == COUNTERS_DIFFERENCE;
     if (result->error.status != STATUS_OK) {
         on_refusal(scraper, result);
@@ -179,8 +175,21 @@ static void on_job_result(void *context, const struct job_result *result)
     if (scraper->preparation->outcome == COUNTERS_OTHER_PROCESS) {
         report_other_process(scraper->target);
     }
-    set_health(scraper, NULL);
+    health_note_answer(scraper, shortage_of(scraper));
     end_scrape(scraper, "accepted");
+}
+
+static struct key_values copy_resource(struct arena *arena, struct key_values resource)
+{
+    struct key_values copy = {0};
+
+    VECTOR_FOR_EACH (attribute, resource) {
+        struct key_value own = {.key = arena_copy(arena, attribute->key),
+                                .value = value_string(arena_copy(arena, attribute->value.string))};
+
+        (void)VECTOR_APPEND(arena, &copy, own);
+    }
+    return copy;
 }
 
 static enum status fill_job(struct scraper *scraper, struct job *job, struct error *err)
@@ -189,9 +198,10 @@ static enum status fill_job(struct scraper *scraper, struct job *job, struct err
     struct arena *arena = job_arena(job);
     struct slice body = buffer_slice(&scraper->fetch->call.body);
     struct scrape_preparation preparation = {
-        .page = scraper->page, .arena = arena, .asked_seconds = scraper->fetch->asked_seconds};
+        .page = *scraper->page, .arena = arena, .asked_seconds = scraper->fetch->asked_seconds};
     struct baseline *baseline = &preparation.counters.baseline;
 
+    preparation.page.path = NULL;
     if (scraper->page->cumulative) {
         preparation.counters = scraper->state->counters;
         baseline->at = arena_duplicate(arena, baseline->at, baseline->len * sizeof(struct tally));
@@ -202,7 +212,7 @@ static enum status fill_job(struct scraper *scraper, struct job *job, struct err
     request->sender.source = arena_copy(arena, request->sender.source);
     request->decoding.format = &pprof_format;
     request->compression = compression_detect(body);
-    request->resource = scraper->target->options->resource;
+    request->resource = copy_resource(arena, scraper->target->options->resource);
     request->beside_cpu = page_is_beside_cpu(scraper->target->options, scraper->page);
     request->prepare = scrape_prepare;
     request->prepare_context = scraper->preparation;
@@ -215,22 +225,41 @@ static size_t size_limit(const struct scrape_target *target)
     return (size_t)((const struct pprof_settings *)target->receiver->settings)->max_response_bytes;
 }
 
-static void submit(struct scraper *scraper)
+static enum status start_job(struct scraper *scraper, struct error *err)
 {
     struct job *job =
         job_open(scraper->target->receiver, SIGNAL_PROFILES, size_limit(scraper->target));
-    struct error err;
 
     if (job == NULL) {
-        error_memory(&err, STATUS_NO_MEMORY);
-        refuse(scraper, &err);
-    } else if (fill_job(scraper, job, &err) != STATUS_OK) {
+        return error_memory(err, STATUS_NO_MEMORY);
+    }
+    if (fill_job(scraper, job, err) != STATUS_OK) {
         job_abandon(job);
-        refuse(scraper, &err);
+        return err->status;
+    }
+    scraper->job = job;
+    scraper->state->in_job = true;
+    job_submit(job, on_job_result, scraper);
+    return STATUS_OK;
+}
+
+static void submit(struct scraper *scraper)
+{
+    const struct fetch *fetch = scraper->fetch;
+    struct error err;
+
+    /* The job has the baseline before and after. */
+    scraper->job_bytes = fetch->call.body.len + 2 * scraper->state->share.account.bytes;
+    if (shares_begin_job(scraper->target->receiver->runtime->budget, scraper->job_bytes)) {
+        if (start_job(scraper, &err) != STATUS_OK) {
+            shares_end_job(scraper->job_bytes);
+            refuse(scraper, &err);
+        }
+    } else if (clock_steady() + POLL < fetch->retry_until) {
+        timer_start(&scraper->timer, POLL);
     } else {
-        scraper->job = job;
-        scraper->state->in_job = true;
-        job_submit(job, on_job_result, scraper);
+        health_note_answer(scraper, SHORT_OF_ANSWERS);
+        end_scrape(scraper, "dropped");
     }
 }
 
@@ -259,6 +288,7 @@ static void on_response(struct client_call *call)
     if (call->status == 401) {
         upstream_renew_credential(&fetch->origin->upstream, call);
     }
+    end_turn(fetch);
     if (status == STATUS_NO_MEMORY) {
         refuse(scraper, &err);
     } else if (status != STATUS_OK) {
@@ -269,7 +299,7 @@ static void on_response(struct client_call *call)
     } else {
         fetch->answered = true;
         fetch->retry_until = clock_steady() + scraper->target->options->interval;
-        submit(scraper);
+        timer_start(&scraper->timer, 0);
     }
 }
 
@@ -289,11 +319,12 @@ static void set_next_due(struct scrape_state *state, const struct scrape_target 
 static enum status send_request(struct fetch *fetch, struct error *err)
 {
     const struct page *page = fetch->scraper->page;
-    struct scrape_target *target = fetch->origin;
+    struct scrape_target *target = fetch->origin = fetch->scraper->target;
     struct client_call *call = &fetch->call;
     struct slice path = slice_from_string(page->path);
     int64_t recording = page->recording;
 
+    target->fetches++;
     if (fetch->asked_seconds) {
         recording = (target->options->interval + SECOND - 1) / SECOND * SECOND;
         path = arena_printf(&fetch->head, "%s%sseconds=%lld", page->path,
@@ -305,16 +336,54 @@ static enum status send_request(struct fetch *fetch, struct error *err)
     }
     call->timeout = recording + target->options->timeout;
     call->done = on_response;
-    size_t share = budget_usage(target->bodies.budget).limit / ANSWERS_IN_BUDGET;
-    buffer_init(&call->body, MIN(size_limit(target), share), &target->bodies.meter);
+    buffer_init(&call->body,
+                MIN(size_limit(target), shares_largest_answer(target->receiver->runtime->budget)),
+                &target->answers.meter);
     client_send(target->upstream.client, call);
     return STATUS_OK;
+}
+
+static void on_turn(struct turn *turn)
+{
+    timer_start(&CONTAINER_OF(turn, struct fetch, turn)->scraper->timer, 0);
+}
+
+/* A fetch keeps its place among those that wait, however many intervals pass. */
+static void send_or_wait(struct scraper *scraper)
+{
+    struct fetch *fetch = scraper->fetch;
+    struct scrape_state *state = scraper->state;
+    struct error err;
+
+    if (fetch->turn.held) {
+        if (send_request(fetch, &err) != STATUS_OK) {
+            fail_scrape(scraper, &err);
+        }
+        return;
+    }
+    if (clock_steady() >= state->due) {
+        fetch->missed = true;
+        count_scrape(scraper, "skipped");
+        health_note_shortage(scraper, SHORT_OF_DESCRIPTORS);
+        set_next_due(state, scraper->target);
+    }
+    timer_start(&scraper->timer, state->due - clock_steady());
+}
+
+static enum turn_kind turn_kind_of(const struct scraper *scraper, bool asks_seconds)
+{
+    if (scraper->state->failing) {
+        return TURN_FAILING;
+    }
+    return asks_seconds || scraper->page->recording > 0 ? TURN_RECORDING : TURN_BRIEF;
 }
 
 static void begin_scrape(struct scraper *scraper)
 {
     struct scrape_state *state = scraper->state;
     bool on_schedule = !state->totals_due;
+    bool asks_seconds =
+        on_schedule && scraper->page->cumulative && counters_need_seconds(&state->counters);
     struct error err;
 
     state->totals_due = false;
@@ -327,15 +396,13 @@ static void begin_scrape(struct scraper *scraper)
         refuse(scraper, &err);
         return;
     }
-    *scraper->fetch = (struct fetch){.scraper = scraper,
-                                     .origin = scraper->target,
-                                     .asked_seconds = on_schedule && scraper->page->cumulative &&
-                                                      counters_need_seconds(&state->counters)};
-    scraper->target->fetches++;
+    *scraper->fetch =
+        (struct fetch){.scraper = scraper,
+                       .turn = {.kind = turn_kind_of(scraper, asks_seconds), .granted = on_turn},
+                       .asked_seconds = asks_seconds};
     arena_init(&scraper->fetch->head, SIZE_MAX, NULL);
-    if (send_request(scraper->fetch, &err) != STATUS_OK) {
-        fail_scrape(scraper, &err);
-    }
+    turn_take(&scraper->fetch->turn);
+    send_or_wait(scraper);
 }
 
 static void on_timer(void *context)
@@ -343,11 +410,13 @@ static void on_timer(void *context)
     struct scraper *scraper = context;
 
     if (scraper->state->in_job) {
-        timer_start(&scraper->timer, HANDOVER_POLL); /* The job is from before a reload. */
-    } else if (scraper->fetch != NULL) {
+        timer_start(&scraper->timer, POLL); /* The job is a previous scraper's. */
+    } else if (scraper->fetch == NULL) {
+        begin_scrape(scraper);
+    } else if (scraper->fetch->answered) {
         submit(scraper);
     } else {
-        begin_scrape(scraper);
+        send_or_wait(scraper);
     }
 }
 
@@ -356,6 +425,15 @@ void scraper_init(struct scraper *scraper, struct scrape_target *target, const s
 {
     *scraper = (struct scraper){.target = target, .page = page, .state = state};
     timer_init(&scraper->timer, target->receiver->runtime->loop, on_timer, scraper);
+}
+
+void scraper_deinit(struct scraper *scraper)
+{
+    if (scraper->job != NULL) {
+        job_abandon(scraper->job);
+        forget_job(scraper);
+    }
+    scrape_state_unref(scraper->state);
 }
 
 /* Headers and a proxy may lead to another service at the same URL. */
@@ -373,40 +451,40 @@ static bool asks_alike(const struct scrape_options *a, const struct scrape_optio
     return alike;
 }
 
-static void take_over_fetch(struct scraper *scraper, struct scrape_target *previous)
+static void take_over(struct scraper *scraper, struct scraper *old)
 {
-    struct scrape_state *state = scraper->state;
-
-    VECTOR_FOR_EACH (old, previous->scrapers) {
-        if (old->state != state || old->fetch == NULL || old->job != NULL) {
-            continue;
-        }
-        if (asks_alike(scraper->target->options, previous->options) &&
-            old->page->cumulative == scraper->page->cumulative) {
-            scraper->fetch = old->fetch;
-            scraper->fetch->scraper = scraper;
-            old->fetch = NULL;
-        } else if (old->page->recording > 0) {
-            state->due = MAX(state->due, clock_steady() + AFTER_RELOAD);
-        }
+    scrape_state_unref(scraper->state);
+    scraper->state = old->state;
+    scraper->state->references++;
+    if (old->fetch == NULL || old->job != NULL) {
+        return;
+    }
+    if (asks_alike(scraper->target->options, old->target->options) &&
+        old->page->cumulative == scraper->page->cumulative) {
+        scraper->fetch = old->fetch;
+        scraper->fetch->scraper = scraper;
+        old->fetch = NULL;
+    } else if (old->page->recording > 0) {
+        scraper->state->due = MAX(scraper->state->due, clock_steady() + AFTER_RELOAD);
     }
 }
 
-void scraper_start(struct scraper *scraper)
+void scraper_start(struct scraper *scraper, struct scraper *previous, int64_t delay)
 {
     const struct scrape_target *target = scraper->target;
-    struct scrape_state *state = scraper->state;
     int64_t now = clock_steady();
-    int64_t first_due = now + target->options->initial_delay;
+    int64_t first_due = now + target->options->initial_delay + delay;
 
-    state->first_due = state->first_due != 0 ? MIN(state->first_due, first_due) : first_due;
-    state->due = MIN(state->due, now + target->options->interval + target->phase);
-    if (target->previous != NULL) {
-        take_over_fetch(scraper, target->previous);
+    if (previous != NULL) {
+        previous->state->due =
+            MIN(previous->state->due, now + target->options->interval + target->phase);
+        first_due = MIN(previous->state->first_due, first_due);
+        take_over(scraper, previous);
     }
+    scraper->state->first_due = first_due;
     if (scraper->fetch == NULL) {
         wait_until_due(scraper);
-    } else if (scraper->fetch->answered) {
+    } else if (scraper->fetch->answered || scraper->fetch->origin == NULL) {
         timer_start(&scraper->timer, 0);
     }
 }

@@ -1,4 +1,4 @@
-/* Runs the cycle of one page of a target: wait, fetch, submit (again, while the pipeline is full),
+/* Runs the cycle of one page of a target: wait, take a turn, fetch, submit (again, while the pipeline is full),
  * and wait. It is private to this receiver. Loop only. */
 #ifndef RECEIVER_PPROF_SCRAPER_H
 #define RECEIVER_PPROF_SCRAPER_H
@@ -16,18 +16,19 @@ struct scraper {
     struct fetch *fetch; /* NULL while it waits. */
     struct job *job;
     struct scrape_preparation *preparation; /* The job's. */
+    size_t job_bytes;
 };
 
 struct scrape_target {
     struct component *receiver;
     const struct scrape_options *options;
-    struct scrape_target *previous; /* Until the start. */
     struct upstream upstream;
-    struct account bodies;
+    struct share_account answers;
     unsigned fetches; /* Those of which it is the origin. */
     int64_t phase;
     bool stopped;
     struct target_health health;
+    struct list link; /* While it runs. */
     struct {
         struct scraper *at;
         uint32_t len;
@@ -38,8 +39,11 @@ struct scrape_target {
 void scraper_init(struct scraper *scraper, struct scrape_target *target, const struct page *page,
                   struct scrape_state *state);
 
-/* After a reload, it takes over the previous target's fetch of its page if it can. */
-void scraper_start(struct scraper *scraper);
+/* Abandons its job. It must not be running. */
+void scraper_deinit(struct scraper *scraper);
+
+/* It takes over the state of `previous`, which may be NULL, and if it can the fetch too. */
+void scraper_start(struct scraper *scraper, struct scraper *previous, int64_t delay);
 
 /* Cancels its fetch. A job goes on. */
 void scraper_stop(struct scraper *scraper);

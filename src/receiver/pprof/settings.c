@@ -1,22 +1,20 @@
 #include "receiver/pprof/settings.h"
 
-#include <limits.h>
-#include <unistd.h>
-
 #include "base/utf8.h"
-#include "profile/semconv.h"
+#include "receiver/pprof/options.h"
 #include "receiver/pprof/pages.h"
 
-#define DEFAULT_INTERVAL (10 * SECOND)
-#define COLLECTOR_INTERVAL (60 * SECOND)
-#define DEFAULT_TIMEOUT (10 * SECOND)
 #define MIN_INTERVAL (100 * MILLISECOND)
-#define MAX_DURATION (86400 * SECOND)
+
+const char *const pprof_schemes[] = {"http", "https", NULL};
 
 static const struct config_key scrape_keys[] = {
     {CONFIG_KEY(struct scrape_settings, profiles, CONFIG_STRINGS),
-     .help = "The profiles to scrape, out of `cpu`, `heap`, `allocations`, `goroutines`, `mutex` "
-             "and `block`. The default is the first four."},
+     .help = "The profiles to scrape, out of `cpu`, `heap`, `allocations`, `goroutines`, `mutex`, "
+             "`block` and `fgprof`. The default is the first four."},
+    {CONFIG_KEY(struct scrape_settings, pages, CONFIG_STRINGS),
+     .help = "The paths of further pprof pages below the target's base address, such as "
+             "`/debug/pprof/threadcreate`."},
     {CONFIG_KEY(struct scrape_settings, collection_interval, CONFIG_DURATION),
      .help = "The time from one scrape to the next. The default is 10s, or 1m for `remote`."},
     {CONFIG_KEY(struct scrape_settings, cpu_duration, CONFIG_DURATION),
@@ -34,21 +32,23 @@ static const struct config_key scrape_keys[] = {
 static void check_scrape(void *block, struct config_check *check)
 {
     const struct scrape_settings *scrape = block;
+    struct error err;
 
-    VECTOR_FOR_EACH (name, scrape->profiles) {
-        if (profile_kind_bit(*name) == 0) {
-            config_reject(check, "profiles", "\"%s\" is none of " PROFILE_KIND_NAMES, *name);
-        }
+    if (profiles_check_names(scrape->profiles, &err) != STATUS_OK) {
+        config_reject(check, "profiles", "%s", err.message);
+    }
+    if (pages_check_paths(scrape->pages, &err) != STATUS_OK) {
+        config_reject(check, "pages", "%s", err.message);
     }
     if (config_is_set(check, "collection_interval") &&
         (scrape->collection_interval < MIN_INTERVAL ||
-         scrape->collection_interval > MAX_DURATION)) {
+         scrape->collection_interval > PPROF_MAX_DURATION)) {
         config_reject(check, "collection_interval", "must be from 100ms to 24h");
     }
-    if (scrape->cpu_duration % SECOND != 0 || scrape->cpu_duration > MAX_DURATION) {
+    if (scrape->cpu_duration % SECOND != 0 || scrape->cpu_duration > PPROF_MAX_DURATION) {
         config_reject(check, "cpu_duration", "must be whole seconds, and at most 24h");
     }
-    if (scrape->timeout > MAX_DURATION) {
+    if (scrape->timeout > PPROF_MAX_DURATION) {
         config_reject(check, "timeout", "must be at most 24h");
     }
     check_attributes(check, "resource", scrape->resource);
@@ -105,6 +105,13 @@ static const struct config_key keys[] = {
      .schema = CONFIG_NESTED(collector_keys),
      .help = "One more target, written as for the Collector's receiver. If its URL has a path "
              "other than `/debug/pprof`, exactly that URL is fetched."},
+    CONFIG_EMBED(struct pprof_settings, discovery, &discovery_schema),
+    {CONFIG_KEY(struct pprof_settings, scheme, CONFIG_CHOICE), .choices = pprof_schemes,
+     .initial = "http", .help = "The scheme of a discovered target that names none."},
+    {CONFIG_KEY(struct pprof_settings, target_limit, CONFIG_INT), .initial = "5000", .min = 1,
+     .max = TARGET_LIST_MAX_LEN,
+     .help = "Once the receiver has this many targets, further ones that it discovers are left "
+             "out."},
     CONFIG_EMBED(struct pprof_settings, scrape, &scrape_schema),
     {CONFIG_KEY(struct pprof_settings, max_response_bytes, CONFIG_INT), .initial = "67108864",
      .min = 1, .help = "The size limit of a profile, before and after decompression."},
@@ -114,123 +121,25 @@ static const struct config_key keys[] = {
     {0},
 };
 
-static int64_t first_set(int64_t own, int64_t shared, int64_t otherwise)
-{
-    if (own != 0) {
-        return own;
-    }
-    return shared != 0 ? shared : otherwise;
-}
-
-static struct upstream_settings client_of(const struct target_settings *target,
-                                          struct upstream_settings shared)
-{
-    const struct upstream_settings *own = &target->scrape.client;
-
-    return (struct upstream_settings){
-        .tls = target->has_tls ? own->tls : shared.tls,
-        .headers = own->headers.len > 0 ? own->headers : shared.headers,
-        .auth = own->auth.authenticator[0] != '\0' ? own->auth : shared.auth,
-        .proxy_url = own->proxy_url[0] != '\0' ? own->proxy_url : shared.proxy_url};
-}
-
-static void set_attributes(struct key_values *list, struct config_pairs pairs, struct arena *arena)
-{
-    VECTOR_FOR_EACH (pair, pairs) {
-        key_values_set(arena, list, slice_from_string(pair->name),
-                       value_string(slice_from_string(pair->value)));
-    }
-}
-
-/* Whether the host names this machine as a whole, and not one of its many loopback addresses. */
-static bool means_this_host(const char *host)
-{
-    static const char *const names[] = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"};
-
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (slice_is_nocase(slice_from_string(host), names[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Every host has a localhost:6060, so the id has the host's own name instead. Services behind one
- * address differ in their paths. */
-static struct slice instance_id(const struct url *url, struct slice prefix, struct arena *arena)
-{
-    char own[HOST_NAME_MAX + 1] = "";
-    const char *host = url->address.host;
-    struct slice name = url->authority;
-
-    if (gethostname(own, sizeof own - 1) == 0 && utf8_valid(slice_from_string(own))) {
-        if (means_this_host(host)) {
-            name = arena_printf(arena, "%s:%u", own, url->address.port);
-        } else if (host_is_loopback(host)) {
-            name = arena_printf(arena, "%s/" SLICE_FMT, own, SLICE_ARG(url->authority));
-        }
-    }
-    return arena_printf(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(name), SLICE_ARG(prefix));
-}
-
-static void add_pages(struct scrape_options *options, const struct url *url,
-                      const struct scrape_settings *own, const struct scrape_settings *shared,
-                      struct arena *arena)
-{
-    /* Go records one CPU profile at a time, and needs a moment to finish it. */
-    int64_t nearly_all = MAX(options->interval / SECOND - 1, 1) * SECOND;
-    unsigned kinds = 0;
-
-    VECTOR_FOR_EACH (name, own->profiles.len > 0 ? own->profiles : shared->profiles) {
-        kinds |= profile_kind_bit(*name);
-    }
-    pages_add_kinds(options, url, kinds,
-                    first_set(own->cpu_duration, shared->cpu_duration, nearly_all), arena);
-}
-
 static void resolve_target(struct pprof_settings *settings, struct target_settings *target,
                            struct config_check *check)
 {
-    const struct scrape_settings *own = &target->scrape;
-    const struct scrape_settings *shared = &settings->scrape;
-    bool is_remote = target == &settings->remote.target;
-    const char *key = is_remote ? "remote" : "targets";
+    const char *key = target == &settings->remote.target ? "remote" : "targets";
     struct arena *arena = config_arena(check);
-    struct error reported;
+    struct scrape_options options;
+    struct error err;
     struct url url;
 
-    if (url_parse(slice_from_string(target->endpoint), &url, &reported) != STATUS_OK) {
+    if (url_parse(slice_from_string(target->endpoint), &url, &err) != STATUS_OK) {
+        return; /* check_target() has said so. */
+    }
+    if (options_of_listed(settings, target, arena, &options, &err) != STATUS_OK) {
+        config_reject(check, key, "%s", err.message);
         return;
     }
-    struct slice label =
-        arena_printf(arena, SLICE_FMT "://" SLICE_FMT SLICE_FMT, SLICE_ARG(url.scheme),
-                     SLICE_ARG(url.authority), SLICE_ARG(url.path));
-    bool names_profile = path_names_profile(url.path, is_remote);
-    struct scrape_options options = {
-        .endpoint = target->endpoint,
-        .label = (const char *)label.data,
-        .client = client_of(target, shared->client),
-        .on_this_host = means_this_host(url.address.host) || host_is_loopback(url.address.host),
-        .interval = first_set(own->collection_interval, shared->collection_interval,
-                              is_remote ? COLLECTOR_INTERVAL : DEFAULT_INTERVAL),
-        .timeout = first_set(own->timeout, shared->timeout, DEFAULT_TIMEOUT),
-        .initial_delay = is_remote ? MIN(settings->remote.initial_delay, MAX_DURATION) : 0};
-
     /* A printed configuration sets every key, so these must show what the target inherits. */
     target->scrape.collection_interval = options.interval;
     target->scrape.client.tls = options.client.tls;
-    key_values_set(arena, &options.resource, SLICE(KEY_SERVICE_INSTANCE_ID),
-                   value_string(instance_id(&url, path_prefix(url.path, names_profile), arena)));
-    set_attributes(&options.resource, shared->resource, arena);
-    set_attributes(&options.resource, own->resource, arena);
-    if (!names_profile) {
-        add_pages(&options, &url, own, shared, arena);
-    } else if (own->profiles.len > 0 || own->cpu_duration != 0) {
-        config_reject(check, key, "%s is one profile: `profiles` and `cpu_duration` do not apply",
-                      options.label);
-    } else {
-        pages_add_url(&options, &url, arena);
-    }
     VECTOR_FOR_EACH (other, settings->all_options) {
         if (strcmp(other->label, options.label) == 0) {
             config_reject(check, key, "%s is listed twice", options.label);
@@ -243,14 +152,17 @@ static void check_settings(void *block, struct config_check *check)
 {
     struct pprof_settings *settings = block;
     struct target_settings *targets = (struct target_settings *)settings->targets.at;
+    bool discovers = discovery_is_configured(&settings->discovery);
 
     if (settings->targets.len > PPROF_MAX_TARGETS) {
         config_reject(check, "targets", "there are more than the limit of %d", PPROF_MAX_TARGETS);
         return;
     }
-    if (settings->targets.len == 0 && !settings->remote.enabled) {
-        config_reject(check, NULL, "needs `targets` or `remote`");
+    if (settings->targets.len == 0 && !settings->remote.enabled && !discovers) {
+        config_reject(check, NULL,
+                      "needs `targets` or `remote`, or discovery such as `file_sd_configs`");
     }
+    settings->discovers_with_tls = discovers && config_is_set(check, "tls");
     for (uint32_t i = 0; i < settings->targets.len; i++) {
         resolve_target(settings, &targets[i], check);
     }
@@ -258,7 +170,7 @@ static void check_settings(void *block, struct config_check *check)
         resolve_target(settings, &settings->remote.target, check);
     }
     if (settings->scrape.collection_interval == 0) {
-        settings->scrape.collection_interval = DEFAULT_INTERVAL;
+        settings->scrape.collection_interval = PPROF_DEFAULT_INTERVAL;
     }
 }
 

@@ -5,23 +5,27 @@
 #include "component/component.h"
 #include "receiver/pprof/settings.h"
 
+#define LEFT_OUT_SENTENCE "A target is left out."
+
 struct scrape_target;
 
-/* It goes on from where `previous`, which may be NULL, has come to. `*target` needs
- * scrape_target_free() even after a failure. */
+/* The options must outlive it, and so must `tls`. If that is NULL, it makes its own when it needs
+ * one. `*target` needs scrape_target_free() even after a failure. */
 MUST_CHECK enum status scrape_target_new(struct component *receiver,
                                          const struct scrape_options *options,
-                                         struct scrape_target *previous,
-                                         struct scrape_target **target, struct error *err);
+                                         struct tls_context *tls, struct scrape_target **target,
+                                         struct error *err);
 
-/* The second scrape, and so every later one, is put off by `phase`. If the target is asked as the
- * previous one was, it takes over that one's fetches. */
-void scrape_target_start(struct scrape_target *target, int64_t phase);
+/* The first scrape is put off by `delay`, and every later one by `phase` as well. It goes on from
+ * where `previous`, which may be NULL, has come to, and stops that. If both are asked alike, it
+ * takes over the fetches too. */
+void scrape_target_start(struct scrape_target *target, struct scrape_target *previous,
+                         int64_t delay, int64_t phase);
 
-/* Cancels the fetches. A profile that is in a job goes on, and the job holds the receiver. */
+/* Cancels the fetches. A profile that is in a job goes on. Harmless the second time. */
 void scrape_target_stop(struct scrape_target *target);
 
-/* Whether a later target has a fetch that still runs on this one's connections. */
+/* Whether it has a job, or a later target has a fetch that still runs on this one's connections. */
 bool scrape_target_busy(const struct scrape_target *target);
 
 /* Abandons any jobs. If it is busy, the later target must have been stopped. Accepts NULL. */
