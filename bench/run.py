@@ -16,6 +16,7 @@ import naming
 import native_formats
 import ottl
 import pushes
+import scraping
 import script_formats
 import shapes
 import top
@@ -228,6 +229,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "kafka": lambda: kafka_tiers.measure(
         {"small": SMALL, "eBPF": EBPF, "medium": MEDIUM}, table, row
     ),
+    "scraping": lambda: scraping.measure(table, row),
 }
 
 if __name__ == "__main__":

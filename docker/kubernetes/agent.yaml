@@ -1,4 +1,5 @@
 # One relay on each node. It adds each pod's names, and queues for the gateway.
+# It scrapes the pods of its node that have profiles.grafana.com annotations.
 # Profilers send to profrelay-agent.profrelay.svc:4317, which is the agent of their own node.
 apiVersion: v1
 kind: ServiceAccount
@@ -33,6 +34,8 @@ data:
         protocols:
           grpc: {endpoint: ":4317"}
           http: {endpoint: ":4318"}
+      pprof:
+        kubernetes_sd_configs: [{role: pod}]
     processors:
       k8sattributes:
         filter: {node_from_env_var: NODE_NAME}
@@ -55,7 +58,10 @@ data:
         logs: {encoding: json}
         metrics: {readers: [{pull: {exporter: {prometheus: {host: 0.0.0.0}}}}]}
       pipelines:
-        profiles: {receivers: [otlp], processors: [k8sattributes, enrich], exporters: [otlp_grpc]}
+        profiles:
+          receivers: [otlp, pprof]
+          processors: [k8sattributes, enrich]
+          exporters: [otlp_grpc]
 ---
 apiVersion: v1
 kind: Service

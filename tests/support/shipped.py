@@ -77,13 +77,14 @@ def gateway(endpoint: str, backend: str) -> dict[str, Any]:
 
 
 def agent(endpoint: str, gateways: str, account_folder: Path | None = None) -> dict[str, Any]:
-    """Likewise. Without a service account's files, it lacks the processor that needs them."""
+    """Likewise. Without a service account's files, it lacks the components that need them."""
     config = _on_loopback("profrelay-agent", endpoint)
     config["exporters"]["otlp_grpc"]["endpoint"] = gateways
     if account_folder is not None:
         config["processors"]["k8sattributes"]["service_account_dir"] = str(account_folder)
     else:
-        del config["processors"]["k8sattributes"]
+        del config["processors"]["k8sattributes"], config["receivers"]["pprof"]
+        config["service"]["pipelines"]["profiles"]["receivers"].remove("pprof")
         config["service"]["pipelines"]["profiles"]["processors"].remove("k8sattributes")
     return config
 
