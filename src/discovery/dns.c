@@ -81,7 +81,40 @@ static enum status read_answer(const struct dns_source *self, struct slice answe
     return STATUS_OK;
 }
 
-/* A name that does not exist, or has no such records, has no targets. */
+/* The length of the answer, 0 if the name has no such records, or -1 if that is not known.
+ * res_nsearch() would report a failure in one search domain as the absence of the name in another. */
+static int search(struct __res_state *resolver, const struct dns_source *self,
+                  uint8_t answer[NS_MAXMSG])
+{
+    const char *name = self->source.name;
+    bool is_absolute = slice_ends_with(slice_from_string(name), ".");
+    const char *domains[MAXDNSRCH + 2] = {0}; /* NULL stands for the name as it is. */
+    unsigned dots = 0;
+    int result = 0;
+
+    for (const char *at = name; *at != '\0'; at++) {
+        dots += *at == '.';
+    }
+    size_t first = !is_absolute && dots >= resolver->ndots;
+    size_t count = 1;
+
+    for (; !is_absolute && resolver->dnsrch[count - 1] != NULL; count++) {
+        domains[first + count - 1] = resolver->dnsrch[count - 1];
+    }
+    for (size_t i = 0; i < count; i++) {
+        int len = res_nquerydomain(resolver, name, domains[i], ns_c_in, (int)self->type, answer,
+                                   NS_MAXMSG);
+
+        if (len > 0) {
+            return MIN(len, NS_MAXMSG);
+        }
+        if (resolver->res_h_errno != HOST_NOT_FOUND && resolver->res_h_errno != NO_DATA) {
+            result = -1;
+        }
+    }
+    return result;
+}
+
 static enum status look_up(const struct dns_source *self, struct target_list *list,
                            struct error *err)
 {
@@ -91,17 +124,13 @@ static enum status look_up(const struct dns_source *self, struct target_list *li
     if (res_ninit(&resolver) != 0) {
         return error_from_errno(err, "cannot start the resolver");
     }
-    int len =
-        res_nsearch(&resolver, self->source.name, ns_c_in, (int)self->type, answer, sizeof answer);
-    int cause = resolver.res_h_errno;
+    int len = search(&resolver, self, answer);
 
     res_nclose(&resolver);
-    if (len >= 0) {
-        return read_answer(self, slice_of(answer, MIN((size_t)len, sizeof answer)), list, err);
+    if (len < 0) {
+        return error_set(err, STATUS_UNAVAILABLE, "the name servers fail, or do not answer");
     }
-    return cause == HOST_NOT_FOUND || cause == NO_DATA
-               ? STATUS_OK
-               : error_set(err, STATUS_UNAVAILABLE, "the name servers fail, or do not answer");
+    return len > 0 ? read_answer(self, slice_of(answer, (size_t)len), list, err) : STATUS_OK;
 }
 
 static void run(struct source *source)

@@ -12,7 +12,7 @@ from support.setups import forwarding, receiving
 
 LEFT_OUT = "profrelay_scrape_left_out"
 SMALL = build_pprof(["cpu"], [("hot", 1)])
-FEW_DESCRIPTORS = ["prlimit", "--nofile=96"]
+FEW_DESCRIPTORS = ["prlimit", "--nofile=64"]
 
 
 def scraping(urls, **keys):
@@ -25,28 +25,39 @@ def descriptors(daemon):
     return len(list(Path(f"/proc/{daemon.pid}/fd").iterdir()))
 
 
+def wait_each_up(daemon, urls):
+    """On a busy machine they need not be at the same time."""
+    rest = set(urls)
+
+    def none_left():
+        rest.difference_update(url for url, up in series(daemon).items() if up)
+        return not rest
+
+    wait_until(none_left)
+
+
 def test_more_pages_than_descriptors_take_turns(relay, http_sink):
     target = http_sink()
     target.answer = Answer(body=SMALL)
-    urls = [f"{target.url}/{n}" for n in range(60)]
-    config = scraping(urls, profiles=["heap", "goroutines"], collection_interval="1s")
+    urls = [f"{target.url}/{n}" for n in range(35)]
+    config = scraping(urls, profiles=["heap", "goroutines"], collection_interval="1h")
     daemon = relay(config, launcher=FEW_DESCRIPTORS)
     wait_until(lambda: series(daemon) == dict.fromkeys(urls, 1))
-    assert descriptors(daemon) < 96 and "Cannot scrape" not in daemon.log
+    assert descriptors(daemon) < 32 and "Cannot scrape" not in daemon.log
 
 
 def test_recordings_leave_descriptors_to_pushes_and_brief_pages(relay, http_sink):
     target, sink, release = http_sink(), http_sink(), threading.Event()
     target.answer = lambda r: Answer(body=SMALL, hold=release if "seconds" in r.path else None)
-    urls = [f"{target.url}/{n}" for n in range(100)]
+    urls = [f"{target.url}/{n}" for n in range(60)]
     config = scraping(urls, profiles=["cpu", "goroutines"], collection_interval="1s")
     daemon = relay({**config, **forwarding(sink)}, launcher=FEW_DESCRIPTORS)
-    wait_until(lambda: daemon.metric(LEFT_OUT, reason="descriptors") == 100 - 36)
+    wait_until(lambda: daemon.metric(LEFT_OUT, reason="descriptors") == 60 - 24)
     assert {series(daemon)[url] for url in series(daemon, LEFT_OUT)} == {0}
     assert send_http(daemon.http, build({})).ok
-    wait_until(lambda: len({request.path for request in target.received}) == 100)
+    wait_until(lambda: len({request.path for request in target.received}) == 60)
     release.set()
-    wait_until(lambda: series(daemon) == dict.fromkeys(urls, 1))
+    wait_each_up(daemon, urls)
     assert "Cannot scrape" not in daemon.log
 
 
@@ -63,7 +74,7 @@ def test_large_heaps_leave_memory_to_pushes(relay, http_sink, knows_seconds):
     daemon = relay({**config, "processors": {"memory_limiter": limiter}})
     if knows_seconds:
         wait_until(lambda: daemon.metric("otelcol_receiver_accepted_profile_samples") >= 40)
-        wait_until(lambda: series(daemon) == dict.fromkeys(urls, 1))
+        wait_each_up(daemon, urls)
     else:
         daemon.wait_log("previous counts do not fit")
         wait_until(lambda: daemon.metric(LEFT_OUT, reason="memory") == 40)
