@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from support import Answer, Builder, View, assert_valid, encode, run, send_http, wait_until
+from support import Answer, Builder, View, assert_valid, encode, kubernetes, run, send_http, wait_until
+from support.discovery import run_isolated
 from support.environment import PATIENCE, TOOLS, address
 from support.pprof import build_pprof
 
@@ -140,6 +141,12 @@ def go_service(spawn):
         return process
 
     return f"http://{where}", start, work
+
+
+@pytest.mark.skipif(not kubernetes.installed(), reason=kubernetes.MISSING)
+def test_discovery_in_a_network_of_its_own():
+    tool("go-service")
+    run_isolated("tests/interop/isolated_discovery.py")
 
 
 def go_tool_pprof(*args, home):
