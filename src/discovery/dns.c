@@ -82,7 +82,8 @@ static enum status read_answer(const struct dns_source *self, struct slice answe
 }
 
 /* The length of the answer, 0 if the name has no such records, or -1 if that is not known.
- * res_nsearch() would report a failure in one search domain as the absence of the name in another. */
+ * res_nsearch() would report a failure in one search domain as the absence of the name in another.
+ */
 static int search(struct __res_state *resolver, const struct dns_source *self,
                   uint8_t answer[NS_MAXMSG])
 {

@@ -1,5 +1,5 @@
-/* `file_sd_configs`. A source is one glob. It is polled, since that also sees a replaced link, as in
- * a ConfigMap's volume, and works on a network file system. */
+/* `file_sd_configs`. A source is one glob. It is polled, since that also sees a replaced link, as
+ * in a ConfigMap's volume, and works on a network file system. */
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -29,7 +29,7 @@ struct file_sd_settings {
 struct file_source {
     struct source source;
     int64_t refresh_interval;
-    int64_t read_at;                  /* By clock_steady(); 0 before the first time. */
+    int64_t read_at;                   /* By clock_steady(); 0 before the first time. */
     uint64_t stamp_read, stamp_polled; /* Of the files, when they were last read and looked at. */
     unsigned unsettled_polls;
 };
@@ -84,9 +84,8 @@ static enum status read_file(const char *path, struct target_list *list, struct 
     enum status status = read_text(path, is_json, &text, err);
 
     if (status == STATUS_OK) {
-        status = is_json
-                     ? target_groups_read_json(buffer_slice(&text), name, list, err)
-                     : target_groups_read_yaml(buffer_slice(&text), name, list, err);
+        status = is_json ? target_groups_read_json(buffer_slice(&text), name, list, err)
+                         : target_groups_read_yaml(buffer_slice(&text), name, list, err);
     }
     buffer_deinit(&text);
     return status;

@@ -61,6 +61,9 @@ static void on_answer(struct client_call *call)
     struct source *source = &self->source;
     struct target_list *list = target_list_new();
 
+    if (call->status == 401) {
+        upstream_renew_credential(&self->upstream, call);
+    }
     source->outcome.status = read_answer(call, list, &source->outcome);
     if (source->outcome.status == STATUS_OK) {
         source->found = list;
@@ -72,47 +75,49 @@ static void on_answer(struct client_call *call)
     source_refreshed(source);
 }
 
-/* Empty if there is none. */
-static struct slice credential(struct http_source *self)
+/* The value of the header `authorization`; empty if there is none. */
+static enum status read_credential(struct http_source *self, struct slice *value, struct error *err)
 {
     const struct basic_auth *basic = &self->settings->basic_auth;
     const struct authorization *other = &self->settings->authorization;
     bool is_basic = basic->username[0] != '\0';
-    struct slice secret = self->secret.path[0] != '\0'
-                              ? secret_file_text(&self->secret)
-                              : slice_from_string(is_basic ? basic->password : other->credentials);
+    struct arena *arena = &self->head;
     struct buffer encoded;
 
-    if (!is_basic) {
-        return secret.len > 0
-                   ? arena_printf(&self->head, "%s " SLICE_FMT, other->type, SLICE_ARG(secret))
-                   : secret;
+    if (secret_file_value(&self->secret, is_basic ? basic->password : other->credentials, value,
+                          err) != STATUS_OK) {
+        return err->status;
     }
     buffer_init(&encoded, SIZE_MAX, NULL);
-    base64_encode(arena_printf(&self->head, "%s:" SLICE_FMT, basic->username, SLICE_ARG(secret)),
-                  true, &encoded);
-    secret = arena_printf(&self->head, "Basic %s", buffer_string(&encoded));
+    if (is_basic) {
+        base64_encode(arena_printf(arena, "%s:" SLICE_FMT, basic->username, SLICE_ARG(*value)),
+                      true, &encoded);
+        *value = arena_printf(arena, "Basic %s", buffer_string(&encoded));
+    } else if (value->len > 0) {
+        *value = arena_printf(arena, "%s " SLICE_FMT, other->type, SLICE_ARG(*value));
+    }
     buffer_deinit(&encoded);
-    return secret;
+    return http_header_value_valid(*value)
+               ? STATUS_OK
+               : error_set(err, STATUS_INVALID,
+                           "the credentials have characters that a header cannot hold");
 }
 
 static enum status send_request(struct http_source *self, struct error *err)
 {
+    struct slice credential;
+
     arena_deinit(&self->head);
-    if (self->secret.path[0] != '\0' && secret_file_refresh(&self->secret, err) != STATUS_OK) {
+    if (read_credential(self, &credential, err) != STATUS_OK) {
         return err->status;
     }
     const struct http_header headers[] = {
-        HTTP_HEADER("authorization", credential(self)),
+        HTTP_HEADER("authorization", credential),
         HTTP_HEADER("accept", SLICE(HTTP_JSON_TYPE)),
         HTTP_HEADER("x-prometheus-refresh-interval-seconds",
                     arena_printf(&self->head, "%g", (double)self->source.interval / SECOND)),
     };
 
-    if (!http_header_value_valid(headers[0].value)) {
-        return error_set(err, STATUS_INVALID,
-                         "the credentials have characters that a header cannot hold");
-    }
     if (upstream_head(&self->upstream, "GET", self->upstream.path, HTTP_HEADERS(headers),
                       &self->head, &self->call.request.head, err) != STATUS_OK) {
         return err->status;

@@ -168,7 +168,8 @@ enum status upstream_open(struct upstream *upstream, struct runtime *runtime,
     if (component != NULL && find_authenticators(upstream, component, err) != STATUS_OK) {
         return err->status;
     }
-    if (secure && options.tls == NULL && tls_context_new(&tls, log, &upstream->tls, err) != STATUS_OK) {
+    if (secure && options.tls == NULL &&
+        tls_context_new(&tls, log, &upstream->tls, err) != STATUS_OK) {
         return err->status;
     }
     if (proxy_choose(settings->proxy_url, secure, &upstream->arena, &options, err) != STATUS_OK) {

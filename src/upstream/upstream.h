@@ -43,8 +43,8 @@ struct upstream {
 };
 
 /* `component` may be NULL if the settings name no authenticator. The caller gives in `options` all
- * but the proxy, and a TLS context only to share its own; HTTP/2 as the only version means gRPC. Call upstream_close()
- * in any case. */
+ * but the proxy, and a TLS context only to share its own; HTTP/2 as the only version means gRPC.
+ * Call upstream_close() in any case. */
 MUST_CHECK enum status upstream_open(struct upstream *upstream, struct runtime *runtime,
                                      const struct component *component,
                                      const struct upstream_settings *settings, bool secure,

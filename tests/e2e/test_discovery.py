@@ -138,7 +138,9 @@ def test_allocations_add_up_while_labels_and_neighbours_change(relay, config, se
         wait_until(lambda: any(r.get("version") == version for r in sink.view().resources))  # noqa: B023
     daemon.stop()
     profiles = sink.view().profiles
-    assert sink.view().leaves() == {"a": max(p.time_unix_nano + p.duration_nano for p in profiles) - 1}
+    assert sink.view().leaves() == {
+        "a": max(p.time_unix_nano + p.duration_nano for p in profiles) - 1
+    }
 
 
 def test_a_bad_file_keeps_its_list_and_costs_no_other(relay, config, service, file, tmp_path):

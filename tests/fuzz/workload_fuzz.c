@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "config/decode.h"
 #include "config/yaml.h"
+#include "net/socket_address.h"
 #include "processor/container_names/names.h"
 #include "processor/k8sattributes/pod_parse.h"
 #include "processor/k8sattributes/store.h"
@@ -58,6 +59,18 @@ static const struct k8s_settings *settings(void)
     return loaded;
 }
 
+/* An annotation chooses no host, so that is always an IP address. */
+static void check_page(struct slice text)
+{
+    struct socket_address literal;
+    struct error err;
+    struct url url;
+
+    if (url_parse(text, &url, &err) == STATUS_OK) {
+        PROMISE(url.userinfo.len == 0 && address_is_literal(&url.address, &literal));
+    }
+}
+
 /* Attributes are added after the repair, so they have to be valid already. */
 static void check_facts(const struct object *pod)
 {
@@ -67,6 +80,9 @@ static void check_facts(const struct object *pod)
         PROMISE(fact->value.len > 0 && fact->container <= POD_MAX_CONTAINERS);
         if (fact->kind == FACT_ATTRIBUTE || fact->kind == FACT_LIST_ATTRIBUTE) {
             PROMISE(fact->name.len > 0 && utf8_valid(fact->name) && utf8_valid(fact->value));
+        }
+        if (fact->kind == FACT_PAGE) {
+            check_page(fact->value);
         }
         keys += fact->kind == FACT_KEY;
     }

@@ -61,7 +61,9 @@ def test_services_come_and_go_while_the_others_lose_no_interval(world, relay, ht
 
     publish(0)
     run_pod(0)
-    cluster.add_account("r", [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}])
+    cluster.add_account(
+        "r", [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}]
+    )
     receiver = {
         "collection_interval": "2s",
         "profiles": ["cpu", "goroutines"],

@@ -12,7 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from support import Answer, Builder, View, assert_valid, encode, kubernetes, run, send_http, wait_until
+from support import (
+    Answer,
+    Builder,
+    View,
+    assert_valid,
+    encode,
+    kubernetes,
+    run,
+    send_http,
+    wait_until,
+)
 from support.discovery import run_isolated
 from support.environment import PATIENCE, TOOLS, address
 from support.pprof import build_pprof

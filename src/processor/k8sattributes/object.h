@@ -14,7 +14,7 @@ enum fact_kind {
     FACT_LINK, /* The value is the key of an owner, a namespace or a node; the name is its Kind. */
     FACT_CONTAINER_NAME,
     FACT_CONTAINER_ID, /* The current one, or the one before a restart. */
-    FACT_PAGE,         /* The value is a URL to scrape; the name is that kind of page's usual path. */
+    FACT_PAGE, /* The value is a URL to scrape; the name is that kind of page's usual path. */
     FACT_PAGE_PROBLEM, /* The value says which annotation is wrong; the name is the pod's. */
 };
 

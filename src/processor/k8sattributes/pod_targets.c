@@ -74,14 +74,14 @@ static void add_page(struct reader *reader, const struct wish *wish, struct addr
     char text[ADDRESS_TEXT_SIZE];
 
     address.port = (uint16_t)port;
-    reader_add_fact(reader, (struct fact){.kind = FACT_PAGE,
-                                          .container = container,
-                                          .name = slice_from_string(wish->type->path),
-                                          .value = arena_printf(
-                                              reader->arena, SLICE_FMT "://%s" SLICE_FMT,
-                                              SLICE_ARG(wish->scheme),
-                                              address_format(&address, text),
-                                              SLICE_ARG(wish->path))});
+    reader_add_fact(
+        reader,
+        (struct fact){.kind = FACT_PAGE,
+                      .container = container,
+                      .name = slice_from_string(wish->type->path),
+                      .value = arena_printf(reader->arena, SLICE_FMT "://%s" SLICE_FMT,
+                                            SLICE_ARG(wish->scheme), address_format(&address, text),
+                                            SLICE_ARG(wish->path))});
 }
 
 /* The port's number if the annotations mean it, or else 0. As in Alloy, annotations that name no

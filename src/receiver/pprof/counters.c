@@ -71,7 +71,8 @@ static enum status take_totals(struct counters *counters, struct counters_answer
 {
     uint64_t address = answer->profiles->vdso_address;
     bool moved = counters->baseline.time != 0 && address != 0 && address != counters->vdso_address;
-    bool withheld = counters_need_seconds(counters) || counters->withheld_for > 0 || counters->no_room;
+    bool withheld =
+        counters_need_seconds(counters) || counters->withheld_for > 0 || counters->no_room;
     bool restart_likely = counters->was_down && counters->withheld_for == 0;
     struct subtraction subtraction = {
         .is_cumulative = counts_from_start,

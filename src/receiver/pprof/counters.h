@@ -19,7 +19,7 @@ struct counters {
     unsigned watchful_for; /* For this many answers, another change means several processes. */
     unsigned withheld_for; /* For this many answers, nothing is subtracted. */
     bool was_down;         /* A target on this host was down since the baseline. */
-    bool no_room; /* The baseline's tallies were not kept, so it cannot be subtracted. */
+    bool no_room;          /* The baseline's tallies were not kept, so it cannot be subtracted. */
 };
 
 enum counters_outcome {

@@ -1,6 +1,6 @@
-/* Sums up how the pages of a target are doing as the target's health, and logs its changes. A target
- * is down if any page fails, and else left out if the relay is short of something for any. Loop
- * only. */
+/* Sums up how the pages of a target are doing as the target's health, and logs its changes. A
+ * target is down if any page fails, and else left out if the relay is short of something for any.
+ * Loop only. */
 #ifndef RECEIVER_PPROF_HEALTH_H
 #define RECEIVER_PPROF_HEALTH_H
 

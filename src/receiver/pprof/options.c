@@ -114,9 +114,8 @@ static struct scrape_options base_options(const struct pprof_settings *settings,
         .client = client_of(target, shared->client),
         .shares_tls = !target->has_tls && slice_is_nocase(url->scheme, "https"),
         .on_this_host = means_this_host(url->address.host) || host_is_loopback(url->address.host),
-        .interval =
-            first_set(own->collection_interval, shared->collection_interval,
-                      is_remote ? PPROF_COLLECTOR_INTERVAL : PPROF_DEFAULT_INTERVAL),
+        .interval = first_set(own->collection_interval, shared->collection_interval,
+                              is_remote ? PPROF_COLLECTOR_INTERVAL : PPROF_DEFAULT_INTERVAL),
         .timeout = first_set(own->timeout, shared->timeout, PPROF_DEFAULT_TIMEOUT),
         .initial_delay = is_remote ? MIN(settings->remote.initial_delay, PPROF_MAX_DURATION) : 0};
 

@@ -16,7 +16,8 @@ MUST_CHECK enum status options_of_discovered(const struct pprof_settings *settin
                                              struct arena *arena, struct scrape_options *options,
                                              struct error *err);
 
-/* The `label` of its options. For a target that has none, as much of its address as is safe to show.
+/* The `label` of its options. For a target that has none, as much of its address as is safe to
+ * show.
  */
 const char *label_of_discovered(const struct pprof_settings *settings,
                                 const struct discovered_target *target, struct arena *arena);

@@ -8,7 +8,7 @@
 
 /* All of it lives in the job's arena or is static, since a job may outlast its target. */
 struct scrape_preparation {
-    struct page page; /* Without its path. */
+    struct page page;    /* Without its path. */
     struct arena *arena; /* The job's. */
     bool asked_seconds;
     /* For a cumulative page: a copy of the state's counters, which the worker updates. */

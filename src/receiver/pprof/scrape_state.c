@@ -28,12 +28,15 @@ void scrape_state_keep(struct scrape_state *state, const struct counters *counte
     struct meter *meter = &state->share.meter;
 
     meter_refund(meter, state->share.account.bytes);
-    free(state->tallies);
-    state->tallies = NULL;
-    state->counters = *counters;
-    if (size > 0 && meter_charge(meter, size) == STATUS_OK) {
-        state->tallies = malloc(size);
+    /* The size seldom changes, and the same piece of the heap then serves again. */
+    struct tally *tallies =
+        size > 0 && meter_charge(meter, size) == STATUS_OK ? realloc(state->tallies, size) : NULL;
+
+    if (tallies == NULL) {
+        free(state->tallies);
     }
+    state->tallies = tallies;
+    state->counters = *counters;
     state->counters.baseline.at = state->tallies;
     if (state->tallies != NULL) {
         memcpy(state->tallies, counters->baseline.at, size);

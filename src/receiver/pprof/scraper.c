@@ -17,7 +17,8 @@
 
 static const struct metric_family scrapes_total = {
     .name = "profrelay_scrapes_total",
-    .help = "Scrapes that were accepted or failed, or that the relay dropped, skipped or cancelled.",
+    .help =
+        "Scrapes that were accepted or failed, or that the relay dropped, skipped or cancelled.",
     .type = METRIC_COUNTER,
     .labels = {"receiver", "outcome"}};
 static const struct metric_family process_changes = {
@@ -30,9 +31,10 @@ static const struct metric_family process_changes = {
  * being recorded goes through the new pipelines. */
 struct fetch {
     struct scraper *scraper;
-    struct scrape_target *origin; /* Whose client and memory account it uses; NULL until it is sent. */
+    struct scrape_target
+        *origin; /* Whose client and memory account it uses; NULL until it is sent. */
     struct turn turn;
-    bool missed;  /* An interval passed while it waited for its turn. */
+    bool missed; /* An interval passed while it waited for its turn. */
     struct arena head;
     struct client_call call;
     bool asked_seconds;  /* For a difference of a cumulative page. */

@@ -1,5 +1,5 @@
-/* Runs the cycle of one page of a target: wait, take a turn, fetch, submit (again, while the pipeline is full),
- * and wait. It is private to this receiver. Loop only. */
+/* Runs the cycle of one page of a target: wait, take a turn, fetch, submit (again, while the
+ * pipeline is full), and wait. It is private to this receiver. Loop only. */
 #ifndef RECEIVER_PPROF_SCRAPER_H
 #define RECEIVER_PPROF_SCRAPER_H
 

@@ -11,7 +11,10 @@ static const size_t most_turns[TURN_KINDS] = {
 /* In thirty-seconds of the budget, of which bodies and queues together have 16. */
 enum { MOST_BASELINES = 4, MOST_ANSWERS = 5, MOST_ONE_ANSWER = 4, MOST_JOBS = 1 };
 
-#define EMPTY(head) {.prev = &(head), .next = &(head)}
+#define EMPTY(head)                      \
+    {                                    \
+        .prev = &(head), .next = &(head) \
+    }
 
 /* These are global, as the descriptors and the memory of a process are. */
 static size_t pages;

@@ -109,7 +109,8 @@ static enum status share_tls(struct target_set *set, const struct scrape_options
     return STATUS_OK;
 }
 
-/* Frees the member after a failure. One that had its label is retired, and has yet to be stopped. */
+/* Frees the member after a failure. One that had its label is retired, and has yet to be stopped.
+ */
 static enum status add_member(struct target_set *set, struct member *member, struct error *err)
 {
     struct tls_context *tls;

@@ -1,5 +1,5 @@
-/* Keeps the targets of one receiver: those of its settings, and those that discovery finds. A target
- * that stays is not disturbed as others come and go. Loop only. */
+/* Keeps the targets of one receiver: those of its settings, and those that discovery finds. A
+ * target that stays is not disturbed as others come and go. Loop only. */
 #ifndef RECEIVER_PPROF_TARGET_SET_H
 #define RECEIVER_PPROF_TARGET_SET_H
 

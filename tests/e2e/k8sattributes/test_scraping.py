@@ -71,13 +71,18 @@ def test_each_type_has_its_port_scheme_and_path(api, relay, config, service, sin
         **annotations("goroutine", port=secure.port, scheme="https"),
     }
     owner, labels = ("ReplicaSet", "cart-7f9"), {"pod-template-hash": "7f9"}
-    item = pod("cart-7f9-x", "127.0.0.1", ("proxy", "app"), owner, labels=labels, annotations=wishes)
+    item = pod(
+        "cart-7f9-x", "127.0.0.1", ("proxy", "app"), owner, labels=labels, annotations=wishes
+    )
     item["spec"]["containers"][0]["ports"] = [{"name": "tls", "containerPort": secure.port}]
     item["spec"]["containers"][1]["ports"] = [{"name": "debug", "containerPort": plain.port}]
     api.pods.append(item)
     relay(config(interval="1h"), env=api.env)
     resources = sink.view(3).resources
-    assert {r.path for r in plain.attempts} == {"/debug/pprof/profile?seconds=3599", "/own/heap?gc=1"}
+    assert {r.path for r in plain.attempts} == {
+        "/debug/pprof/profile?seconds=3599",
+        "/own/heap?gc=1",
+    }
     assert [r.path for r in secure.attempts] == ["/debug/pprof/goroutine"]
     assert sorted(r["k8s.container.name"] for r in resources) == ["app", "app", "proxy"]
     assert {(r["service.name"], r["k8s.pod.name"]) for r in resources} == {("cart", "cart-7f9-x")}
