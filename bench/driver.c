@@ -9,6 +9,7 @@
 #include "cli/flags.h"
 #include "cli/terminal.h"
 #include "os/file.h"
+#include "os/timer.h"
 #include "service/runtime.h"
 #include "sink.h"
 #include "telemetry/clock.h"
@@ -19,7 +20,7 @@
 enum { MAX_IN_FLIGHT = 64 };
 
 struct options {
-    const char *to, *sink, *keep, *compression, *pid, *rounds, *milliseconds, *in_flight;
+    const char *to, *sink, *keep, *compression, *pid, *rounds, *milliseconds, *in_flight, *pause;
     bool http, settle;
 };
 
@@ -37,6 +38,7 @@ static const struct flag flags[] = {
     TEXT("rounds", rounds, "How many, with the warm-up."),
     TEXT("milliseconds", milliseconds, "How long a round starts requests."),
     TEXT("in-flight", in_flight, "Requests at once."),
+    TEXT("pause", pause, "Milliseconds between waves of requests. With 0 there are no waves."),
     {"http", FLAG_SWITCH, offsetof(struct options, http), NULL, "HTTP/1.1, not gRPC."},
     {"settle", FLAG_SWITCH, offsetof(struct options, settle), NULL,
      "A round lasts until the sink is quiet."},
@@ -58,8 +60,10 @@ static struct {
     struct record record;
     struct sink sink;
     struct slot slots[MAX_IN_FLIGHT];
-    unsigned active;
-    int64_t end;
+    unsigned in_flight, active;
+    uint64_t sent;
+    int64_t end, pause;
+    struct timer pause_timer;
     VECTOR(int64_t) latencies;
 } load;
 
@@ -75,9 +79,33 @@ static void on_send_result(struct attempt *attempt, const struct send_result *ou
 
 static void send_next(struct slot *slot)
 {
+    load.sent++;
     slot->began = clock_steady();
     slot->attempt = (struct attempt){.record = &load.record, .finish = on_send_result};
     otlp_send(&load.target, &slot->attempt);
+}
+
+static void send_wave(void)
+{
+    for (load.active = 0; load.active < load.in_flight; load.active++) {
+        send_next(&load.slots[load.active]);
+    }
+}
+
+/* The next wave waits until the sink has had the last one for a whole pause. */
+static void on_pause_end(void *context)
+{
+    int64_t now = clock_steady();
+    int64_t left = load.sink.last_arrival + load.pause - now;
+
+    (void)context;
+    if (load.sink.requests < load.sent || left > 0) {
+        timer_start(&load.pause_timer, left > 0 ? left : load.pause);
+    } else if (now < load.end) {
+        send_wave();
+    } else {
+        event_base_loopbreak(load.runtime.loop);
+    }
 }
 
 static void on_send_result(struct attempt *attempt, const struct send_result *outcome)
@@ -90,9 +118,13 @@ static void on_send_result(struct attempt *attempt, const struct send_result *ou
         exit(1);
     }
     (void)VECTOR_APPEND(&load.arena, &load.latencies, now - slot->began);
-    if (now < load.end) {
+    if (load.pause == 0 && now < load.end) {
         send_next(slot);
-    } else if (--load.active == 0) {
+    } else if (--load.active > 0) {
+        return;
+    } else if (load.pause > 0) {
+        timer_start(&load.pause_timer, load.pause);
+    } else {
         event_base_loopbreak(load.runtime.loop);
     }
 }
@@ -127,10 +159,7 @@ static void run_round(const struct options *options)
 
     load.latencies.len = 0;
     load.end = start + number(options->milliseconds) * MILLISECOND;
-    for (load.active = 0; load.active < MIN(number(options->in_flight), MAX_IN_FLIGHT);
-         load.active++) {
-        send_next(&load.slots[load.active]);
-    }
+    send_wave();
     event_base_dispatch(load.runtime.loop);
     int64_t elapsed = clock_steady() - start;
     for (load.sink.last_arrival = clock_steady();
@@ -170,6 +199,9 @@ static void prepare(const struct options *options, const char *path)
     load.record.body = blob_from_buffer(&body);
     buffer_deinit(&plain);
     require(runtime_init(&load.runtime, &err), &err);
+    load.in_flight = (unsigned)MIN(number(options->in_flight), MAX_IN_FLIGHT);
+    load.pause = number(options->pause) * MILLISECOND;
+    timer_init(&load.pause_timer, load.runtime.loop, on_pause_end, NULL);
     require(options->sink != NULL ? sink_open(&load.sink, load.runtime.loop, options->sink, &err)
                                   : STATUS_OK,
             &err);
@@ -187,7 +219,8 @@ static void prepare(const struct options *options, const char *path)
 
 int main(int argc, char **argv)
 {
-    struct options options = {.pid = "0", .rounds = "1", .milliseconds = "1000", .in_flight = "4"};
+    struct options options = {
+        .pid = "0", .rounds = "1", .milliseconds = "1000", .in_flight = "4", .pause = "0"};
     struct arguments files = {0};
     struct error err;
 

@@ -32,6 +32,7 @@ class Case:
     disk: bool = False
     whole: bool = False  # Never split.
     in_flight: int = 4
+    pause_ms: int = 0  # Between waves of requests. With 0, a request follows each answer.
     milliseconds: int = 600
     rounds: int = ROUNDS  # After one to warm up.
     extra: dict[str, Any] = field(default_factory=dict)  # More sections, for profrelay alone.
@@ -61,11 +62,11 @@ class Running:
 
 
 def _config(case: Case, sink: str, folder: Path, ours: bool) -> dict[str, Any]:
-    """Senders wait for the sink, so that a fixed number of requests is in flight all the way."""
+    """Without pauses, senders wait for the sink, or they would only fill the queue."""
     keys: dict[str, Any] = {
         "compression": case.compression or "none",
         "timeout": "60s",
-        "sending_queue": {"wait_for_result": True},
+        "sending_queue": {"wait_for_result": case.pause_ms == 0},
         "retry_on_failure": {"initial_interval": "50ms"},
     }
     keys |= (
@@ -88,7 +89,9 @@ def _config(case: Case, sink: str, folder: Path, ours: bool) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def start(relay: str, case: Case, sink: str, folder: Path) -> Iterator[Running]:
+def start(
+    relay: str, case: Case, sink: str, folder: Path, binary: Path | None = None
+) -> Iterator[Running]:
     if relay == "nghttpx":
         front = address()
         command = [
@@ -115,7 +118,7 @@ def start(relay: str, case: Case, sink: str, folder: Path) -> Iterator[Running]:
         folder,
         _config(case, sink, folder, ours),
         ["--feature-gates=service.profilesSupport"],
-        binary=BINARY if ours else TOOLS / "otelcol",
+        binary=binary or (BINARY if ours else TOOLS / "otelcol"),
     )
     try:
         yield Running(daemon.pid, daemon.http if case.http else daemon.grpc)
@@ -129,6 +132,7 @@ def command(case: Case, running: Running, *more: str) -> list[str]:
         "pid": running.pid,
         "compression": case.compression,
         "in-flight": case.in_flight,
+        "pause": case.pause_ms,
         "milliseconds": case.milliseconds,
         "rounds": case.rounds + 1,
     }
@@ -209,6 +213,25 @@ def measure(relay: str, case: Case) -> Result:
         rounds = [json.loads(line) for line in output.splitlines()]
         _verify(case, relay, kept, sum(one["requests"] for one in rounds))
         return summarise(rounds[1:], idle, running.memory("VmHWM"))
+
+
+def count_instructions(case: Case) -> float:
+    """Of the relay's own code and its libraries, for one request. Unlike time, it repeats."""
+    sink = address()
+    with tempfile.TemporaryDirectory() as name:
+        counts, wrapper = Path(name, "counts"), Path(name, "callgrind")
+        valgrind = f"valgrind -q --tool=callgrind --callgrind-out-file={counts}"
+        wrapper.write_text(f'#!/bin/sh\nexec {valgrind} {BINARY} "$@"')
+        wrapper.chmod(0o755)
+        with start("profrelay", case, sink, Path(name), wrapper) as running:
+            load = command(replace(case, rounds=0, milliseconds=1500), running, f"--sink={sink}")
+            for action in ("--zero", "--dump"):
+                requests = json.loads(subprocess.check_output(load))["requests"]
+                subprocess.check_output(
+                    ["callgrind_control", action, str(running.pid)], stderr=subprocess.STDOUT
+                )
+        totals = counts.with_suffix(".1").read_text().partition("\ntotals:")[2]
+    return float(int(totals.split()[0]) / requests)
 
 
 def measure_in_turns(cases: list[tuple[str, Case]]) -> list[list[Result]]:

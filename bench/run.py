@@ -1,4 +1,4 @@
-"""The benchmark. Arguments name its parts; by default, `core`. See docs/performance.md."""
+"""The benchmark. Arguments name its parts, which docs/performance.md describes."""
 
 import json
 import resource
@@ -20,7 +20,17 @@ import scraping
 import script_formats
 import shapes
 import top
-from measure import Case, Result, command, measure, measure_in_turns, median_of, start, summarise
+from measure import (
+    Case,
+    Result,
+    command,
+    count_instructions,
+    measure,
+    measure_in_turns,
+    median_of,
+    start,
+    summarise,
+)
 
 from support import address, corpus
 from support.raw import RawClient
@@ -29,6 +39,7 @@ SMALL = corpus.DIRECTORY / "async-profiler/4.6-alloc-total.pb"
 MEDIUM = corpus.DIRECTORY / corpus.MEDIUM
 LARGE = corpus.DIRECTORY / corpus.LARGE
 EBPF = corpus.DIRECTORY / "ebpf-profiler/v1.10-cpu-offcpu.pb"
+FILES = {"small": SMALL, "eBPF": EBPF, "medium": MEDIUM, "large": LARGE}
 ALL = ("profrelay", "collector", "nghttpx")
 
 
@@ -95,12 +106,29 @@ def compare(cases: list[tuple[str, Case, tuple[str, ...]]]) -> None:
             )
 
 
-def core() -> None:
-    files = {"small": SMALL, "medium": MEDIUM, "large": LARGE}
+def paced() -> None:
+    table("Request", "CPU ms", "Collector's", "Ratio", "Peak MiB", "Collector's", "Instructions")
+    for name, file in FILES.items():
+        for compression in ("", "gzip"):
+            case = Case(file, compression, pause_ms=10)
+            turns = measure_in_turns([("profrelay", case), ("collector", case)])
+            ours, theirs = map(median_of, turns)
+            row(
+                f"{name}, {compression or 'plain'}",
+                ours.cpu_ms,
+                theirs.cpu_ms,
+                cpu_ratio(turns[1], turns[0]),
+                ours.peak_mib,
+                theirs.peak_mib,
+                f"{count_instructions(case) / 1e6:.3g} million",
+            )
+
+
+def saturated() -> None:
     compare(
         [
             (f"{name}, {c or 'plain'}", Case(file, c), ALL[:2] if c else ALL)
-            for name, file in files.items()
+            for name, file in FILES.items()
             for c in ("", "gzip")
         ]
     )
@@ -110,8 +138,6 @@ def variants() -> None:
     both, alone = ALL[:2], ALL[:1]
     compare(
         [
-            ("eBPF, plain", Case(EBPF), ALL),
-            ("eBPF, gzip", Case(EBPF, "gzip"), both),
             ("medium, zstd", Case(MEDIUM, "zstd"), both),
             ("large, zstd", Case(LARGE, "zstd"), both),
             ("medium, HTTP", Case(MEDIUM, http=True), ALL),
@@ -215,7 +241,8 @@ def symbols() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    "core": core,
+    "paced": paced,
+    "saturated": saturated,
     "scripts": lambda: script_formats.measure(table, row),
     "native": lambda: native_formats.measure(table, row),
     "jfr": lambda: jfr_recordings.measure(table, row),
@@ -233,7 +260,7 @@ PARTS: dict[str, Callable[[], None]] = {
 }
 
 if __name__ == "__main__":
-    wanted = list(PARTS) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["core"]
+    wanted = list(PARTS) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["paced", "saturated"]
     if not corpus.DIRECTORY.is_dir() or not set(wanted) <= PARTS.keys():
         sys.exit(f"The benchmark needs ../shared/corpus. Its parts are: all {' '.join(PARTS)}")
     for part in wanted:

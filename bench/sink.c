@@ -42,6 +42,7 @@ static void keep(struct upload *upload)
     uint64_t hash = hash_bytes(message);
     struct kept *kept = map_put(&upload->sink->bodies, slice_of(&hash, sizeof hash));
 
+    upload->sink->requests++;
     upload->sink->bytes += message.len;
     upload->sink->last_arrival = clock_steady();
     if (kept != NULL && kept->count++ == 0) {

@@ -10,7 +10,7 @@ struct sink {
     struct server_binding binding;
     struct map bodies;
     int64_t last_arrival;
-    uint64_t bytes;
+    uint64_t requests, bytes;
 };
 
 MUST_CHECK enum status sink_open(struct sink *sink, struct event_base *loop, const char *address,

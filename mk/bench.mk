@@ -1,7 +1,7 @@
 # `make bench` compares the relay with the Collector and with nghttpx, in one run. It needs Go and
 # the corpus. `make bench ARGS=all` adds every further case; docs/performance.md names them.
 
-BENCH_PACKAGES := libev4 libc-ares2 libjemalloc2 libsystemd0 time
+BENCH_PACKAGES := libev4 libc-ares2 libjemalloc2 libsystemd0 time valgrind
 
 .PHONY: bench
 bench: $(BINARY) $(OUT)/bench/driver $(TOOLS)/venv/ready $(TOOLS)/otelcol $(TOOLS)/nghttpx
