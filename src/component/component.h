@@ -19,8 +19,9 @@ struct runtime {
     struct thread_pool *blocking; /* For waiting on disks. */
     struct thread_pool *lookups;  /* For waiting on name servers, which can be silent for long. */
     struct memory_budget *budget;
-    struct list queues; /* The exporters' queues, which a reload hands on. */
-    bool ready;         /* The pipelines run, and no shutdown has begun. */
+    struct list queues;          /* The exporters' queues, which a reload hands on. */
+    int64_t loop_jobs_resume_at; /* Until then, jobs have had their share of the loop's time. */
+    bool ready;                  /* The pipelines run, and no shutdown has begun. */
     /* For `validate --open-files`, which may run beside the daemon: only `create` and `destroy` are
      * called. They read what they need, but change no file, take no lock and open no socket. */
     bool is_dry_run;

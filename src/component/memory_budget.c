@@ -98,7 +98,10 @@ static enum status check_work(const struct account *account, size_t bytes)
     if (account->held_elsewhere + account->bytes + bytes > budget->usage.limit) {
         return STATUS_TOO_LARGE;
     }
-    if (budget->accounts[ACCOUNT_WORK].next != &account->link) {
+    if (account->limit != 0 && account->bytes + bytes > account->limit) {
+        return STATUS_TOO_LARGE;
+    }
+    if (account->limit != 0 || budget->accounts[ACCOUNT_WORK].next != &account->link) {
         return total_fits(budget, bytes) && !budget->oldest_waits ? STATUS_OK : STATUS_NO_MEMORY;
     }
     while (!total_fits(budget, bytes) && budget->usage.used[ACCOUNT_WORK] > account->bytes) {

@@ -48,6 +48,7 @@ struct account {
     enum account_kind kind;
     size_t bytes;
     size_t held_elsewhere; /* For ACCOUNT_WORK: the bytes that its request has in other accounts. */
+    size_t limit; /* For ACCOUNT_WORK on the loop, which must not wait: its own bound. Else 0. */
     struct list link;
 };
 

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "os/timer.h"
 #include "pipeline/graph_internal.h"
-#include "pipeline/job_worker.h"
+#include "pipeline/job_loop.h"
 #include "pipeline/refusals.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
@@ -29,7 +29,7 @@ struct job {
     struct arena arena;
     struct buffer body;
     struct task task;
-    struct timer deadline, wait_poll;
+    struct timer deadline, wait_poll, loop_turn;
     job_done *done;
     void *context;
     enum { JOB_OPEN, JOB_WORKING, JOB_WAITING, JOB_ENQUEUING } state;
@@ -136,6 +136,7 @@ static void job_free(struct job *job)
     job->work.receiver->refs--;
     timer_stop(&job->deadline);
     timer_stop(&job->wait_poll);
+    timer_stop(&job->loop_turn);
     buffer_deinit(&job->body);
     arena_deinit(&job->arena);
     account_close(&job->account);
@@ -402,6 +403,18 @@ static void on_processed(struct task *task)
     }
 }
 
+static void run_on_loop(void *context)
+{
+    struct job *job = context;
+
+    if (job->arena.failure == STATUS_OK && job_process_on_loop(&job->work)) {
+        enqueue(job);
+    } else {
+        job->state = JOB_WORKING;
+        thread_pool_submit(job->work.receiver->runtime->workers, &job->task);
+    }
+}
+
 static void describe_partition(const struct job *job, const struct batch_settings *batch,
                                struct buffer *text)
 {
@@ -488,7 +501,14 @@ void job_submit(struct job *job, job_done *done, void *context)
             add_submissions(job, *reached);
         }
     }
-    thread_pool_submit(receiver->runtime->workers, &job->task);
+    if (job_suits_loop(&job->work)) {
+        /* Not within the receiver's callback, which may be nghttp2's. */
+        job->state = JOB_WAITING;
+        timer_init(&job->loop_turn, receiver->runtime->loop, run_on_loop, job);
+        timer_start(&job->loop_turn, 0);
+    } else {
+        thread_pool_submit(receiver->runtime->workers, &job->task);
+    }
 }
 
 void job_abandon(struct job *job)
@@ -500,6 +520,7 @@ void job_abandon(struct job *job)
         cancel_submissions(job);
     } else if (job->state == JOB_WAITING ||
                thread_pool_cancel(job->work.receiver->runtime->workers, &job->task)) {
+        timer_stop(&job->loop_turn);
         enqueue(job); /* A flood of resets must not pile up work. */
     }
 }

@@ -199,8 +199,30 @@ static enum status relay(struct run *run, struct buffer *inflated, struct arena 
                                               : relay_opaque(run, arena, err);
 }
 
+/* Leaves `run->account` open, since it pays for the records. `max_memory` is 0 for no bound. */
+static void process(struct run *run, struct job_work *work, size_t max_size, size_t max_memory)
+{
+    struct error *err = &work->result.error;
+    struct buffer inflated;
+    struct arena arena;
+
+    *run = (struct run){.work = work, .request = work->request, .plain = buffer_slice(work->body)};
+    thread_context_attach(&work->request->trace.context, work->receiver->id);
+    account_open(&run->account, work->account->budget, ACCOUNT_WORK);
+    run->account.held_elsewhere = work->account->bytes;
+    run->account.limit = max_memory;
+    arena_init(&arena, max_memory != 0 ? max_memory : MAX_MODEL_SIZE, &run->account.meter);
+    buffer_init(&inflated, MIN(work->request->inflated_limit, max_size), &run->account.meter);
+    err->status = relay(run, &inflated, &arena, err);
+    work->result.retryable = err->status == STATUS_NO_MEMORY;
+    arena_deinit(&arena);
+    buffer_deinit(&inflated);
+    thread_context_detach();
+}
+
 static void hand_over_records(struct job_work *work)
 {
+    buffer_deinit(work->body);
     VECTOR_FOR_EACH (submission, work->submissions) {
         submission->result.retryable = submission->result.error.status == STATUS_NO_MEMORY ||
                                        submission->result.error.status == STATUS_UNAVAILABLE;
@@ -210,25 +232,46 @@ static void hand_over_records(struct job_work *work)
 
 void job_process(struct job_work *work)
 {
-    const struct request *request = work->request;
-    struct run run = {.work = work, .request = request, .plain = buffer_slice(work->body)};
-    struct error *err = &work->result.error;
-    struct buffer inflated;
-    struct arena arena;
+    struct run run;
 
-    thread_context_attach(&request->trace.context, work->receiver->id);
-    account_open(&run.account, work->account->budget, ACCOUNT_WORK);
-    run.account.held_elsewhere = work->account->bytes;
-    arena_init(&arena, MAX_MODEL_SIZE, &run.account.meter);
-    buffer_init(&inflated, request->inflated_limit, &run.account.meter);
-    err->status = relay(&run, &inflated, &arena, err);
-    work->result.retryable = err->status == STATUS_NO_MEMORY;
-    arena_deinit(&arena);
-    buffer_deinit(&inflated);
+    process(&run, work, SIZE_MAX, 0);
     if (!job_wait_is_pending(&work->wait)) {
-        buffer_deinit(work->body);
         hand_over_records(work);
     }
     account_close(&run.account);
-    thread_context_detach();
+}
+
+static bool lacked_room(const struct job_result *result)
+{
+    return result->error.status == STATUS_TOO_LARGE || result->error.status == STATUS_NO_MEMORY;
+}
+
+static void discard_results(struct job_work *work)
+{
+    work->result = (struct job_result){0};
+    work->totals = (struct totals){.arena = work->arena};
+    VECTOR_FOR_EACH (submission, work->submissions) {
+        blob_unref(submission->record.body);
+        submission->record = (struct record){0};
+        submission->result = (struct job_result){0};
+    }
+}
+
+bool job_process_within(struct job_work *work, size_t max_size, size_t max_memory)
+{
+    struct run run;
+
+    process(&run, work, max_size, max_memory);
+    bool gave_up = lacked_room(&work->result);
+
+    VECTOR_FOR_EACH (submission, work->submissions) {
+        gave_up |= lacked_room(&submission->result);
+    }
+    if (gave_up) {
+        discard_results(work);
+    } else {
+        hand_over_records(work);
+    }
+    account_close(&run.account);
+    return !gave_up;
 }

@@ -27,4 +27,9 @@ struct job_work {
  * else, and is called again when the wait is over. */
 void job_process(struct job_work *work);
 
+/* As job_process(), but it never waits for memory, and gives up if the request inflates to more
+ * than `max_size` or takes more than `max_memory`. It then returns false, and the job is as it was
+ * before. Counters keep what the first steps gave them, as when a sender has to send again. */
+bool job_process_within(struct job_work *work, size_t max_size, size_t max_memory);
+
 #endif

@@ -18,6 +18,10 @@ struct processor_ops {
      * resources: it may edit and remove those. */
     enum status (*process)(struct component *self, const struct request *request,
                            struct profiles *profiles, struct changes *changes, struct error *err);
+    /* The processor never waits, and its time follows the model's size and the memory that it
+     * takes. So it may run on the loop, and run again if the request then proves too large for
+     * that. */
+    bool is_brief;
     /* For processors that only set up their pipeline, while the graph is built. May be NULL. */
     void (*configure)(const struct component *self, struct pipeline_options *options);
 

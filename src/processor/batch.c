@@ -53,7 +53,7 @@ static void configure(const struct component *self, struct pipeline_options *opt
     options->batch = &((const struct settings *)self->settings)->batch;
 }
 
-static const struct processor_ops ops = {.configure = configure};
+static const struct processor_ops ops = {.configure = configure, .is_brief = true};
 
 const struct component_type batch_processor = {
     .kind = KIND_PROCESSOR,

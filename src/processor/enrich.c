@@ -64,7 +64,7 @@ static enum status process(struct component *self, const struct request *request
     return profiles_enrich(profiles, &options, changes, err);
 }
 
-static const struct processor_ops ops = {.process = process};
+static const struct processor_ops ops = {.process = process, .is_brief = true};
 
 const struct component_type enrich_processor = {
     .kind = KIND_PROCESSOR,

@@ -48,7 +48,7 @@ static void configure(const struct component *self, struct pipeline_options *opt
     options->memory_limit = options->memory_limit > 0 ? MIN(options->memory_limit, limit) : limit;
 }
 
-static const struct processor_ops ops = {.configure = configure};
+static const struct processor_ops ops = {.configure = configure, .is_brief = true};
 
 const struct component_type memory_limiter_processor = {
     .kind = KIND_PROCESSOR,

@@ -22,7 +22,7 @@ static void configure(const struct component *self, struct pipeline_options *opt
     options->strict |= ((const struct settings *)self->settings)->mode == MODE_STRICT;
 }
 
-static const struct processor_ops ops = {.configure = configure};
+static const struct processor_ops ops = {.configure = configure, .is_brief = true};
 
 const struct component_type validate_processor = {
     .kind = KIND_PROCESSOR,

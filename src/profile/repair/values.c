@@ -3,7 +3,8 @@
 #include "base/utf8.h"
 #include "profile/repair/context.h"
 
-/* A few bytes can refer to a long string again and again. */
+/* A few bytes can refer to a long string again and again. The text also counts against the
+ * arena's limit, although it is not copied, since later steps take time for it. */
 #define MAX_INLINED_BYTES (256 * MIB)
 
 enum { SHORT_LIST = 8 };
@@ -25,7 +26,7 @@ bool repair_inline(struct repair_context *repair, uint32_t index, struct slice *
     *text = profiles_string(repair->profiles, index);
     repair->inlined[index] = true;
     repair->inlined_bytes += text->len;
-    if (repair->inlined_bytes > MAX_INLINED_BYTES) {
+    if (repair->inlined_bytes > MIN(MAX_INLINED_BYTES, repair->scratch.limit)) {
         repair_exceed(repair, "string references stand for over 256 MiB of text");
         text->len = 0;
     }
