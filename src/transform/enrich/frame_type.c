@@ -1,5 +1,9 @@
 #include "transform/enrich/frame_type.h"
 
+#include <stdatomic.h>
+
+#include "base/hash.h"
+
 const char *const frame_type_names[FRAME_TYPE_COUNT] = {
     [FRAME_UNKNOWN] = "unknown", [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",
     [FRAME_JVM] = "jvm",         [FRAME_GO] = "go",         [FRAME_RUST] = "rust",
@@ -361,4 +365,19 @@ enum frame_type frame_type_of_name(struct slice name)
         return FRAME_JVM;
     }
     return type_of_dotted(name, head, rest);
+}
+
+enum frame_type frame_type_of_name_cached(struct slice name)
+{
+    /* A slot holds a name's hash, with its type in place of the lowest byte. */
+    static _Atomic uint64_t slots[32768];
+    uint64_t hash = hash_bytes(name);
+    _Atomic uint64_t *slot = &slots[hash % ARRAY_LEN(slots)];
+    uint64_t known = atomic_load_explicit(slot, memory_order_relaxed);
+
+    if (known >> 8 != hash >> 8) {
+        known = hash >> 8 << 8 | frame_type_of_name(name);
+        atomic_store_explicit(slot, known, memory_order_relaxed);
+    }
+    return (uint8_t)known;
 }

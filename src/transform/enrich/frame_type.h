@@ -40,4 +40,8 @@ enum frame_type frame_type_of_source(struct slice file);
 /* Never FRAME_UNKNOWN: what no runtime claims is native. */
 enum frame_type frame_type_of_name(struct slice name);
 
+/* The same, but remembered for later requests, since a sender repeats its names. Any thread may
+ * call it. */
+enum frame_type frame_type_of_name_cached(struct slice name);
+
 #endif

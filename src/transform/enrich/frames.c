@@ -47,7 +47,7 @@ static enum frame_type guess_by_name(struct classifier *classifier, uint32_t nam
 {
     if (classifier->by_name[name] == FRAME_UNKNOWN) {
         classifier->by_name[name] =
-            (uint8_t)frame_type_of_name(profiles_string(classifier->profiles, name));
+            (uint8_t)frame_type_of_name_cached(profiles_string(classifier->profiles, name));
     }
     return classifier->by_name[name];
 }

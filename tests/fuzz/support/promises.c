@@ -4,6 +4,7 @@
 #include "profile/compact/compact.h"
 #include "profile/repair/repair.h"
 #include "transform/enrich/enrich.h"
+#include "transform/enrich/frame_type.h"
 #include "transform/merge.h"
 #include "transform/preset/preset.h"
 #include "transform/size.h"
@@ -231,6 +232,9 @@ static bool enrich(struct trial *trial, struct profiles *profiles)
     }
     expect_weight(trial, before, weight_of(profiles));
     check_output(trial, profiles);
+    VECTOR_FOR_EACH (name, profiles->dictionary.strings) {
+        PROMISE(frame_type_of_name_cached(*name) == frame_type_of_name(*name));
+    }
     if (clone_of(trial, profiles, &twice) &&
         fits(trial, profiles_enrich(&twice, &options, &second, &trial->err)) &&
         fits(trial, profiles_compact(&twice, &trial->err))) {

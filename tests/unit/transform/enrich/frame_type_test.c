@@ -2,6 +2,8 @@
 
 #include "transform/enrich/frame_type.h"
 
+#include <stdio.h>
+
 struct example {
     const char *text;
     enum frame_type type;
@@ -105,6 +107,19 @@ TEST(a_name_that_only_resembles_a_notation_is_not_taken_for_it)
     check(frame_type_of_name, examples);
 }
 
+TEST(the_cache_gives_each_name_its_own_type_although_names_share_slots)
+{
+    static const char *const forms[] = {"shop/Cart.add", "Cart::add", "main.add", "cart.py:"};
+
+    for (unsigned i = 0; i < 200000; i++) {
+        char text[32];
+
+        snprintf(text, sizeof text, "%s%u", forms[i % 4], i % 60000);
+        assert_int_equal(frame_type_of_name_cached(slice_from_string(text)),
+                         frame_type_of_name(slice_from_string(text)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +128,7 @@ int main(void)
         cmocka_unit_test(a_dotted_name_tells_its_runtime_or_leaves_it_open),
         cmocka_unit_test(a_profilers_notation_tells_the_runtime),
         cmocka_unit_test(a_name_that_only_resembles_a_notation_is_not_taken_for_it),
+        cmocka_unit_test(the_cache_gives_each_name_its_own_type_although_names_share_slots),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
