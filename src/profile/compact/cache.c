@@ -8,7 +8,7 @@ bool compact_cache_holds(const struct compact_cache *cache, enum table table, co
     const struct compact_cache_table *old = cache != NULL ? &cache->of[table] : NULL;
 
     return old != NULL && len >= old->len && memchr(used, false, old->len) == NULL &&
-           slice_equal(old->bytes, slice_of(entries, old->bytes.len));
+           hash_bytes(slice_of(entries, old->size)) == old->hash;
 }
 
 struct text_probe {

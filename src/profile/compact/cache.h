@@ -8,7 +8,8 @@
 
 /* A table as the first compaction left it: its entries were all in use, and all different. */
 struct compact_cache_table {
-    struct slice bytes; /* A copy of the entries. */
+    uint64_t hash; /* Of the entries' bytes, which costs less than a copy of them. */
+    size_t size;
     uint32_t len;
     struct index_set set; /* Empty for functions and locations, which are found by their leads. */
 };

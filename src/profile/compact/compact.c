@@ -236,7 +236,8 @@ ALWAYS_INLINE uint32_t compact_table(struct compactor *compactor, struct kind ki
     note_moves(compactor, kind.table, to, len, intern_entries(compactor, kind, &kept, len, to));
     if (compactor->new_cache != NULL) {
         compactor->new_cache->of[kind.table] = (struct compact_cache_table){
-            .bytes = arena_copy(compactor->moves.arena, slice_of(entries, kept.len * kind.size)),
+            .hash = hash_bytes(slice_of(entries, kept.len * kind.size)),
+            .size = kept.len * kind.size,
             .len = kept.len,
             .set = keeps_set ? kept.set : (struct index_set){0}};
     }

@@ -75,6 +75,10 @@ static void mark_locations(struct usage *usage, const struct profiles *profiles,
         first = profiles->cache->of[TABLE_STACKS].len;
     }
     for (uint32_t i = first; i < dictionary->stacks.len; i++) {
+        /* The few stacks that must be read have left the cache by now. */
+        const struct stack *ahead = &dictionary->stacks.at[MIN(i + 16, dictionary->stacks.len - 1)];
+
+        __builtin_prefetch(ahead->packed);
         if (usage->of[TABLE_STACKS][i]) {
             mark_stack(&marker, dictionary->stacks.at[i]);
         }
