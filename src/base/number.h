@@ -52,6 +52,17 @@ static inline void store_le64(uint8_t *at, uint64_t value)
     memcpy(at, &raw, sizeof raw);
 }
 
+/* Copies 64-bit numbers from the host's byte order to little-endian, or back. */
+static inline void copy_le64(void *to, const void *from, size_t count)
+{
+    memcpy(to, from, count * sizeof(uint64_t));
+    for (size_t i = 0; BYTE_ORDER != LITTLE_ENDIAN && i < count; i++) {
+        uint64_t swapped = load_le64((const uint8_t *)from + i * sizeof swapped);
+
+        memcpy((uint8_t *)to + i * sizeof swapped, &swapped, sizeof swapped);
+    }
+}
+
 static inline int64_t saturating_add(int64_t a, int64_t b)
 {
     int64_t sum;

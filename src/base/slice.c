@@ -5,12 +5,6 @@
 
 #include <strings.h>
 
-bool slice_is_nocase(struct slice slice, const char *string)
-{
-    return slice.len == strlen(string) &&
-           (slice.len == 0 || strncasecmp((const char *)slice.data, string, slice.len) == 0);
-}
-
 bool slice_contains(struct slice slice, const char *part)
 {
     size_t len = strlen(part);

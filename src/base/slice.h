@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/macros.h"
 
@@ -82,7 +83,11 @@ static inline bool slice_ends_with(struct slice slice, const char *suffix)
 }
 
 /* Compares without regard to ASCII case. */
-bool slice_is_nocase(struct slice slice, const char *string);
+static inline bool slice_is_nocase(struct slice slice, const char *string)
+{
+    return slice.len == strlen(string) &&
+           (slice.len == 0 || strncasecmp((const char *)slice.data, string, slice.len) == 0);
+}
 
 bool slice_contains(struct slice slice, const char *part);
 

@@ -214,8 +214,12 @@ uint64_t profiles_sample_count(const struct profiles *profiles)
 {
     uint64_t count = 0;
 
-    for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
-        count += at.profile->samples.len;
+    VECTOR_FOR_EACH (resource, profiles->resources) {
+        VECTOR_FOR_EACH (scope, resource->scopes) {
+            VECTOR_FOR_EACH (profile, scope->profiles) {
+                count += profile->samples.len;
+            }
+        }
     }
     return count;
 }

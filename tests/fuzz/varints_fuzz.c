@@ -1,6 +1,7 @@
 /* Runs of varints: the vector code is held to the portable code, and to the room that it asks. */
 #include <stdlib.h>
 
+#include "base/varint/varint.h"
 #include "base/varint/varints.h"
 #include "support/fuzz.h"
 
@@ -19,6 +20,22 @@ static void check_write(const uint32_t *values, size_t count)
     free(written);
     free(expected);
     free(exact);
+}
+
+static void check_wide(struct slice input)
+{
+    const uint8_t *end = input.data + input.len;
+
+    for (const uint8_t *at = input.data; at != NULL;) {
+        uint8_t plain[VARINT_MAX_LEN], wide[VARINT_MAX_LEN];
+        uint64_t expected = 0, value = 0;
+        const uint8_t *next = varint_read(at, end, &expected);
+        size_t len = (size_t)(varint_write(plain, expected) - plain);
+
+        PROMISE(varint_read_wide(at, end, &value) == next && value == expected);
+        PROMISE(varint_write_wide(wide, value) == wide + len && memcmp(wide, plain, len) == 0);
+        at = next;
+    }
 }
 
 void fuzz_one(struct slice input)
@@ -40,6 +57,9 @@ void fuzz_one(struct slice input)
 
         PROMISE(end == values + count && memcmp(values, expected, count * sizeof *values) == 0);
         check_write(values, count);
+    }
+    if (input.len > 0) {
+        check_wide(input);
     }
     free(values);
     free(expected);

@@ -24,12 +24,21 @@ void repeated_read_varints(const struct wire *wire, const struct wire_field *fie
 {
     size_t count = field->type == WIRE_BYTES ? varints_count(wire_bytes(wire, field)) : 1;
     struct wire run = wire_varints(wire, field);
-    uint64_t value;
 
-    if (LIST_RESERVE(arena, list, count)) {
-        while (wire_next_varint(&run, &value)) {
-            list->at[list->len++] = value;
-        }
+    if (run.at == run.end || !LIST_RESERVE(arena, list, count)) {
+        return;
+    }
+    uint64_t *values = list->at + list->len;
+    const uint8_t *at = run.at;
+
+    /* The last varints may be read with what follows them in the message. */
+    for (size_t i = 0; i < count && at != NULL; i++) {
+        at = varint_read_wide(at, wire->end, &values[i]);
+    }
+    if (at == run.end) {
+        list->len += (uint32_t)count;
+    } else {
+        wire_fail(wire->fault, field->start, "a packed varint is cut short or too long");
     }
 }
 
@@ -42,9 +51,8 @@ void repeated_read_fixed64(const struct wire *wire, const struct wire_field *fie
 
     if (run.len % sizeof(uint64_t) != 0) {
         wire_fail(wire->fault, field->start, "a packed fixed64 is cut short");
-    } else if (LIST_RESERVE(arena, list, count)) {
-        for (size_t i = 0; i < count; i++) {
-            list->at[list->len++] = load_le64(run.data + i * sizeof(uint64_t));
-        }
+    } else if (count > 0 && LIST_RESERVE(arena, list, count)) {
+        copy_le64(list->at + list->len, run.data, count);
+        list->len += (uint32_t)count;
     }
 }

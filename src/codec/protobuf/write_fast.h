@@ -76,7 +76,7 @@ ALWAYS_INLINE uint8_t *put_varints(uint8_t *at, uint32_t number, const uint64_t 
     uint8_t *begin = at = put_begin(at, number);
 
     for (size_t i = 0; i < len; i++) {
-        at = varint_write(at, values[i]);
+        at = len > 1 ? varint_write_wide(at, values[i]) : varint_write(at, values[i]);
     }
     return put_end(begin, at);
 }
@@ -88,10 +88,8 @@ ALWAYS_INLINE uint8_t *put_fixed64s(uint8_t *at, uint32_t number, const uint64_t
         return at;
     }
     at = put_head(at, number, WIRE_BYTES, len * sizeof *values);
-    for (size_t i = 0; i < len; i++, at += sizeof *values) {
-        store_le64(at, values[i]);
-    }
-    return at;
+    copy_le64(at, values, len);
+    return at + len * sizeof *values;
 }
 
 #endif

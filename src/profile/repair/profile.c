@@ -105,22 +105,31 @@ struct time_span {
     uint64_t first, last;
 };
 
+/* No range can end after the very last nanosecond, so that counts as inside one that ends at it. */
+static bool is_outside(const struct profile *profile, uint64_t time)
+{
+    return time < profile->time || MIN(time - profile->time, UINT64_MAX - 1) >= profile->duration;
+}
+
 static void note_times(struct repair_context *repair, const struct profile *profile,
-                       const struct sample *sample, struct time_span *span,
+                       struct timestamps times, struct time_span *span,
                        const struct field_path *path)
 {
-    for (uint32_t i = 0; i < sample->timestamps.len; i++) {
-        uint64_t time = sample->timestamps.at[i];
+    struct time_span own = {.first = UINT64_MAX};
 
-        span->first = MIN(span->first, time);
-        span->last = MAX(span->last, time);
-        /* No range can end after the very last nanosecond, so that counts as inside one that ends
-         * at it. */
-        if (time < profile->time ||
-            MIN(time - profile->time, UINT64_MAX - 1) >= profile->duration) {
+    VECTOR_FOR_EACH (time, times) {
+        own = (struct time_span){.first = MIN(own.first, *time), .last = MAX(own.last, *time)};
+    }
+    span->first = MIN(span->first, own.first);
+    span->last = MAX(span->last, own.last);
+    if (!is_outside(profile, own.first) && !is_outside(profile, own.last)) {
+        return;
+    }
+    for (uint32_t i = 0; i < times.len; i++) {
+        if (is_outside(profile, times.at[i])) {
             repair_report(repair, RULE_TIME_RANGE, ITEM_OF(path, "timestamps_unix_nano", i),
-                          "%" PRIu64 " is outside the profile's %" PRIu64 " ns from %" PRIu64, time,
-                          profile->duration, profile->time);
+                          "%" PRIu64 " is outside the profile's %" PRIu64 " ns from %" PRIu64,
+                          times.at[i], profile->duration, profile->time);
         }
     }
 }
@@ -171,7 +180,7 @@ void repair_sample_values(struct repair_context *repair, struct profile *profile
 
         if (repair_value_count(repair, sample, counts, owner)) {
             lost_values |= had_values && sample->values.len == 0;
-            note_times(repair, profile, sample, &span, owner);
+            note_times(repair, profile, sample->timestamps, &span, owner);
             profile->samples.at[kept++] = *sample;
         }
     }

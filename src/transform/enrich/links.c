@@ -74,6 +74,11 @@ static struct link_hint read_hint(struct arena *arena, struct slice key, const s
     struct thread_record record;
     struct link_hint hint = {0};
 
+    /* No id is a number, and none is shorter than a span's. */
+    if ((value->kind != VALUE_STRING && value->kind != VALUE_BYTES) ||
+        value->string.len < SPAN_ID_LEN) {
+        return hint;
+    }
     if (is_id_key(key, "trace")) {
         hint.trace_id = read_id(arena, value, TRACE_ID_LEN);
     } else if (is_id_key(key, "span")) {

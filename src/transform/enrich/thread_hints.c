@@ -4,17 +4,18 @@
 #include "transform/attributes.h"
 #include "transform/enrich/enrich.h"
 
-static const char *const other_name_keys[] = {"thread_name", "thread name", "thread-name",
-                                              "threadname",  "thread",      NULL};
-static const char *const other_id_keys[] = {"thread_id", "thread id", "thread-id",
-                                            "threadid",  "tid",       NULL};
-
-static bool is_among(struct slice key, const char *const *keys)
+static bool is_other_name_key(struct slice key)
 {
-    while (*keys != NULL && !slice_is_nocase(key, *keys)) {
-        keys++;
-    }
-    return *keys != NULL;
+    return slice_is_nocase(key, "thread_name") || slice_is_nocase(key, "thread name") ||
+           slice_is_nocase(key, "thread-name") || slice_is_nocase(key, "threadname") ||
+           slice_is_nocase(key, "thread");
+}
+
+static bool is_other_id_key(struct slice key)
+{
+    return slice_is_nocase(key, "thread_id") || slice_is_nocase(key, "thread id") ||
+           slice_is_nocase(key, "thread-id") || slice_is_nocase(key, "threadid") ||
+           slice_is_nocase(key, "tid");
 }
 
 /* Reads async-profiler's `[name tid=123]`, or `[tid=123]` for a thread without a name.
@@ -96,9 +97,9 @@ static bool read_attribute(const struct profiles *profiles, uint32_t index, stru
         *hint = read_name(HINT_NAME, value, fallback);
     } else if (slice_is(key, KEY_THREAD_ID)) {
         *hint = read_id(HINT_ID, value);
-    } else if (is_among(key, other_name_keys)) {
+    } else if (is_other_name_key(key)) {
         *hint = read_name(HINT_OTHER, value, fallback);
-    } else if (is_among(key, other_id_keys)) {
+    } else if (is_other_id_key(key)) {
         *hint = read_id(HINT_OTHER, value);
     } else {
         return false;

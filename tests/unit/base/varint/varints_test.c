@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "base/varint/varint.h"
+
 enum { MAX_COUNT = 70, ROUNDS = 20000 };
 
 static uint32_t draw(unsigned *seed, unsigned most_bits)
@@ -98,12 +100,33 @@ TEST(vectors_agree_with_the_portable_path)
     }
 }
 
+TEST(wide_varints_agree_with_plain_ones_at_every_length)
+{
+    for (unsigned i = 0; i < 64 * 3; i++) {
+        const uint64_t around[] = {(1ULL << i / 3) - 1, 1ULL << i / 3,
+                                   0x9e3779b97f4a7c15U >> i / 3};
+        uint64_t value = around[i % 3];
+        uint8_t plain[2 * VARINT_MAX_LEN], wide[VARINT_MAX_LEN];
+        uint64_t read = 0;
+
+        memset(plain, 0xff, sizeof plain);
+        uint8_t *end = varint_write(plain, value);
+
+        assert_int_equal(varint_write_wide(wide, value) - wide, end - plain);
+        assert_memory_equal(wide, plain, (size_t)(end - plain));
+        assert_ptr_equal(varint_read_wide(plain, plain + sizeof plain, &read), end);
+        assert_int_equal(read, value);
+        assert_null(varint_read_wide(plain, end - 1, &read));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(highest_takes_only_shortest_varints_of_up_to_four_bytes),
         cmocka_unit_test(known_bytes),
         cmocka_unit_test(vectors_agree_with_the_portable_path),
+        cmocka_unit_test(wide_varints_agree_with_plain_ones_at_every_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
