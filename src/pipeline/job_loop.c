@@ -23,10 +23,11 @@ static bool pipeline_is_brief(const struct pipeline *pipeline)
 /* Presets and other encodings can multiply a request, and high levels are slow. */
 static bool submission_is_brief(const struct submission *submission)
 {
+    const struct exporter_settings *settings = submission->node->info.settings;
     const struct record_options *options = &submission->options;
 
     return submission->node->queue != NULL &&
-           preset_of(submission->node->info.settings->backend)->apply == NULL &&
+           (settings == NULL || preset_of(settings->backend)->apply == NULL) &&
            options->encoding.format == &protobuf_format &&
            options->encoding.revision == REVISION_CURRENT && options->level <= 0;
 }

@@ -12,6 +12,11 @@ from support.setups import forwarding
 SAMPLES = [{"values": [7], "attributes": {"thread.name": f"[pool {n} tid={n}]"}} for n in range(9)]
 
 
+@pytest.fixture
+def sink(http_sink):
+    return http_sink()
+
+
 def worker_wakeups(daemon):
     """None while a worker is awake."""
     total = 0
@@ -24,26 +29,26 @@ def worker_wakeups(daemon):
     return total
 
 
-def relayed(relay, http_sink, body, headers=None, **processors):
+def relayed(relay, sink, body, headers=None, **processors):
     """What arrives, and whether a worker had a part in it."""
-    daemon = relay(forwarding(http_sink, {"enrich": {}, **processors}))
-    before, arrived = wait_until(lambda: worker_wakeups(daemon)), len(http_sink.received)
+    daemon = relay(forwarding(sink, {"enrich": {}, **processors}))
+    before, arrived = wait_until(lambda: worker_wakeups(daemon)), len(sink.received)
     assert send_http(daemon.http, body, headers=headers or {}).ok
-    http_sink.wait(arrived + 1)
+    sink.wait(arrived + 1)
     woke = wait_until(lambda: worker_wakeups(daemon)) > before
     assert daemon.metric("profrelay_requests_total") == 1
     assert daemon.metric("profrelay_refusals_total") == 0
     accepted = daemon.metric("otelcol_receiver_accepted_profile_samples")
     daemon.stop()
-    return [request.body for request in http_sink.received[arrived:]], accepted, woke
+    return [request.body for request in sink.received[arrived:]], accepted, woke
 
 
-def test_the_loop_sends_what_a_worker_would(relay, http_sink):
+def test_the_loop_sends_what_a_worker_would(relay, sink):
     body = encode(build(*SAMPLES))
     idle = {"attributes": [{"key": "absent", "action": "delete"}]}
     on_loop, on_worker = (
-        relayed(relay, http_sink, body),
-        relayed(relay, http_sink, body, resource=idle),
+        relayed(relay, sink, body),
+        relayed(relay, sink, body, resource=idle),
     )
     assert on_loop == (on_worker[0], 9, False) and on_worker[2]
 
@@ -68,7 +73,7 @@ def in_containers():
 
 
 @pytest.mark.parametrize(("make", "count"), [(inflating, 9), (referring, 9), (in_containers, 45)])
-def test_a_request_that_grows_moves_to_a_worker_and_arrives_once(make, count, relay, http_sink):
-    bodies, accepted, woke = relayed(relay, http_sink, *make())
+def test_a_request_that_grows_moves_to_a_worker_and_arrives_once(make, count, relay, sink):
+    bodies, accepted, woke = relayed(relay, sink, *make())
     assert woke and accepted == count
     assert sum(sample.weight for sample in View(*bodies).samples) == 7 * count
