@@ -41,6 +41,7 @@ MAY_USE: dict[str, set[str]] = {
     "upstream": _BELOW_PIPELINE | {"component", "pipeline"},
     "symbols": _BELOW_PIPELINE | {"component", "upstream"},
     "kafka": _BELOW_PIPELINE | {"component"},
+    "discovery": _BELOW_PIPELINE | {"component", "upstream"},
     "indexer": {"base", "os", "symbols"},
     **dict.fromkeys(COMPONENTS, _BELOW_COMPONENTS),
     "service": _BELOW_COMPONENTS | COMPONENTS,

@@ -43,13 +43,15 @@ enum status target_list_check(const struct target_list *list, struct error *err)
     return arena_check(&list->arena, err);
 }
 
-static struct key_values copy_labels(struct arena *arena, struct key_values labels)
+struct key_values labels_copy(struct arena *arena, struct key_values labels)
 {
     struct key_values copy = {0};
 
     VECTOR_FOR_EACH (label, labels) {
-        key_values_set(arena, &copy, arena_copy(arena, label->key),
-                       value_string(arena_copy(arena, label->value.string)));
+        struct key_value own = {.key = arena_copy(arena, label->key),
+                                .value = value_string(arena_copy(arena, label->value.string))};
+
+        (void)VECTOR_APPEND(arena, &copy, own);
     }
     return copy;
 }
@@ -69,7 +71,7 @@ void target_list_copy_file(struct target_list *list, const struct target_list *f
         }
         if (target->labels.at != copied) {
             copied = target->labels.at;
-            copy.labels = copy_labels(arena, target->labels);
+            copy.labels = labels_copy(arena, target->labels);
         }
         copy.address = arena_copy(arena, target->address);
         copy.problem = arena_copy(arena, target->problem);

@@ -39,6 +39,9 @@ void target_list_unref(struct target_list *list);
 /* Whether the list that was built is whole, and within its limits. */
 MUST_CHECK enum status target_list_check(const struct target_list *list, struct error *err);
 
+/* A copy with text of its own. Every value is a string. */
+struct key_values labels_copy(struct arena *arena, struct key_values labels);
+
 /* Copies the targets that `from`, which may be NULL, has of one file. */
 void target_list_copy_file(struct target_list *list, const struct target_list *from,
                            struct slice file);

@@ -96,8 +96,11 @@ def test_labels_become_attributes_or_settings(relay, config, service, sink, tmp_
     resource = sink.view(2).resources[0]
     assert resource.pop("service.instance.id").endswith(f":{secure.port}/app")
     assert resource == {
-        **dict.fromkeys(("service.name", "service_name"), "cart"),
-        **{"env": "prod", "shard": "7", "team": "a"},
+        "service.name": "cart",
+        "service_name": "cart",
+        "env": "prod",
+        "shard": "7",
+        "team": "a",
     }
     assert {request.path for request in secure.attempts} == {
         "/app/debug/pprof/goroutine",

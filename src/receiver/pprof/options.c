@@ -270,3 +270,18 @@ enum status options_of_discovered(const struct pprof_settings *settings,
     set_labels(&options->resource, target, arena);
     return arena_check(arena, err);
 }
+
+/* Headers and a proxy may lead to another service at the same URL. */
+bool options_ask_alike(const struct scrape_options *a, const struct scrape_options *b)
+{
+    struct config_pairs ours = a->client.headers;
+    struct config_pairs theirs = b->client.headers;
+    bool alike = strcmp(a->endpoint, b->endpoint) == 0 &&
+                 strcmp(a->client.proxy_url, b->client.proxy_url) == 0 && ours.len == theirs.len;
+
+    for (uint32_t i = 0; alike && i < ours.len; i++) {
+        alike = strcmp(ours.at[i].name, theirs.at[i].name) == 0 &&
+                strcmp(ours.at[i].value, theirs.at[i].value) == 0;
+    }
+    return alike;
+}

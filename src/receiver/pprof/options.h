@@ -22,4 +22,7 @@ MUST_CHECK enum status options_of_discovered(const struct pprof_settings *settin
 const char *label_of_discovered(const struct pprof_settings *settings,
                                 const struct discovered_target *target, struct arena *arena);
 
+/* Whether their requests reach the same service. */
+bool options_ask_alike(const struct scrape_options *a, const struct scrape_options *b);
+
 #endif

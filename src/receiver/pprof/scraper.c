@@ -4,6 +4,7 @@
 
 #include "pipeline/job.h"
 #include "receiver/pprof/health.h"
+#include "receiver/pprof/options.h"
 #include "receiver/pprof/pages.h"
 #include "receiver/pprof/prepare.h"
 #include "receiver/pprof/response.h"
@@ -181,19 +182,6 @@ static void on_job_result(void *context, const struct job_result *result)
     end_scrape(scraper, "accepted");
 }
 
-static struct key_values copy_resource(struct arena *arena, struct key_values resource)
-{
-    struct key_values copy = {0};
-
-    VECTOR_FOR_EACH (attribute, resource) {
-        struct key_value own = {.key = arena_copy(arena, attribute->key),
-                                .value = value_string(arena_copy(arena, attribute->value.string))};
-
-        (void)VECTOR_APPEND(arena, &copy, own);
-    }
-    return copy;
-}
-
 static enum status fill_job(struct scraper *scraper, struct job *job, struct error *err)
 {
     struct request *request = job_request(job);
@@ -214,7 +202,7 @@ static enum status fill_job(struct scraper *scraper, struct job *job, struct err
     request->sender.source = arena_copy(arena, request->sender.source);
     request->decoding.format = &pprof_format;
     request->compression = compression_detect(body);
-    request->resource = copy_resource(arena, scraper->target->options->resource);
+    request->resource = labels_copy(arena, scraper->target->options->resource);
     request->beside_cpu = page_is_beside_cpu(scraper->target->options, scraper->page);
     request->prepare = scrape_prepare;
     request->prepare_context = scraper->preparation;
@@ -438,21 +426,6 @@ void scraper_deinit(struct scraper *scraper)
     scrape_state_unref(scraper->state);
 }
 
-/* Headers and a proxy may lead to another service at the same URL. */
-static bool asks_alike(const struct scrape_options *a, const struct scrape_options *b)
-{
-    struct config_pairs ours = a->client.headers;
-    struct config_pairs theirs = b->client.headers;
-    bool alike = strcmp(a->endpoint, b->endpoint) == 0 &&
-                 strcmp(a->client.proxy_url, b->client.proxy_url) == 0 && ours.len == theirs.len;
-
-    for (uint32_t i = 0; alike && i < ours.len; i++) {
-        alike = strcmp(ours.at[i].name, theirs.at[i].name) == 0 &&
-                strcmp(ours.at[i].value, theirs.at[i].value) == 0;
-    }
-    return alike;
-}
-
 static void take_over(struct scraper *scraper, struct scraper *old)
 {
     scrape_state_unref(scraper->state);
@@ -461,7 +434,7 @@ static void take_over(struct scraper *scraper, struct scraper *old)
     if (old->fetch == NULL || old->job != NULL) {
         return;
     }
-    if (asks_alike(scraper->target->options, old->target->options) &&
+    if (options_ask_alike(scraper->target->options, old->target->options) &&
         old->page->cumulative == scraper->page->cumulative) {
         scraper->fetch = old->fetch;
         scraper->fetch->scraper = scraper;
