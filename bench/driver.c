@@ -13,6 +13,7 @@
 #include "service/runtime.h"
 #include "sink.h"
 #include "telemetry/clock.h"
+#include "upstream/grpc_endpoint.h"
 #include "upstream/otlp_client.h"
 
 #define QUIET (100 * MILLISECOND)
@@ -182,7 +183,7 @@ static void prepare(const struct options *options, const char *path)
     struct buffer plain;
     struct buffer body;
     struct error err = {STATUS_INVALID, "unknown compression, or out of memory"};
-    bool https;
+    struct grpc_endpoint endpoint;
 
     buffer_init(&plain, SIZE_MAX, NULL);
     buffer_init(&body, SIZE_MAX, NULL);
@@ -205,7 +206,8 @@ static void prepare(const struct options *options, const char *path)
     require(options->sink != NULL ? sink_open(&load.sink, load.runtime.loop, options->sink, &err)
                                   : STATUS_OK,
             &err);
-    require(grpc_endpoint_parse(options->to, &client.address, &https, &err), &err);
+    require(grpc_endpoint_parse(options->to, BACKEND_GENERIC, &endpoint, &err), &err);
+    client.address = endpoint.address;
     load.target.grpc = !options->http;
     require(options->http
                 ? upstream_open_url(&load.target.upstream, &load.runtime, NULL, &load.settings,
