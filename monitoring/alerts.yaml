@@ -83,6 +83,16 @@ groups:
             {{ $labels.reason }}.
           runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaytargetsleftout
 
+      - alert: ProfrelayDiscoveryFailing
+        expr: profrelay_discovery_failing_sources > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The receiver {{ $labels.receiver }} of {{ $labels.instance }} cannot refresh its targets
+            by {{ $labels.mechanism }}.
+          runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaydiscoveryfailing
+
       - alert: ProfrelayKubernetesWatchDown
         expr: profrelay_k8s_watching == 0
         for: 10m
@@ -113,6 +123,29 @@ groups:
             The receiver {{ $labels.receiver }} of {{ $labels.instance }} has skipped records of the
             topic {{ $labels.topic }}.
           runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaykafkarecordsskipped
+
+  - name: profrelay-aggregate
+    rules:
+      - alert: ProfrelayAggregateDropped
+        expr: |
+          increase(profrelay_aggregate_dropped_samples_total[15m]) > 0
+          or increase(profrelay_aggregate_damaged_records_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The processor {{ $labels.processor }} of {{ $labels.instance }} has lost data that it
+            held.
+          runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelayaggregatedropped
+
+      - alert: ProfrelayAggregateLeavingEarly
+        expr: rate(profrelay_aggregate_early_results_total[10m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The processor {{ $labels.processor }} of {{ $labels.instance }} keeps ending its windows
+            early, for lack of {{ $labels.reason }}.
+          runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelayaggregateleavingearly
 
   - name: profrelay-exporters
     rules:

@@ -6,6 +6,7 @@
 
 #include "component/authenticator.h"
 #include "telemetry/clock.h"
+#include "telemetry/metrics.h"
 
 /* A consumer that is not polled leaves its group, however quiet its topics are. */
 #define TICK SECOND
@@ -80,12 +81,26 @@ static const char *advice_for(const struct kafka_client *client, rd_kafka_resp_e
            "PLAIN over TLS or a newer library";
 }
 
+/* The library gives OpenSSL's reason only in words. */
+static enum tls_failure tls_failure_of(const char *message)
+{
+    if (strstr(message, "certificate verify failed") != NULL) {
+        return TLS_FAILED_CERTIFICATE;
+    }
+    return strstr(message, " alert ") != NULL ? TLS_FAILED_REFUSED : TLS_FAILED_INCOMPLETE;
+}
+
 static void on_error(struct kafka_client *client, rd_kafka_event_t *event)
 {
     rd_kafka_resp_err_t code = rd_kafka_event_error(event);
 
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         return; /* The error of each has come already, and says more. */
+    }
+    if (code == RD_KAFKA_RESP_ERR__SSL && client->tls != NULL) {
+        enum tls_failure failure = tls_failure_of(rd_kafka_event_error_string(event));
+
+        metric_add(tls_context_failures(client->tls).of[failure], 1);
     }
     error_format(&client->last_error, STATUS_UNAVAILABLE, "%.300s%s",
                  rd_kafka_event_error_string(event), advice_for(client, code));
@@ -182,6 +197,15 @@ static void forward(rd_kafka_queue_t *queue, rd_kafka_queue_t *target)
     }
 }
 
+static enum status load_certificates(struct kafka_client *client, struct error *err)
+{
+    struct tls_options options = tls_client_options(&client->settings->tls.client);
+
+    return client->settings->tls.enabled
+               ? tls_context_new(&options, &client->owner->log, &client->tls, err)
+               : STATUS_OK;
+}
+
 enum status kafka_client_open(struct kafka_client *client, rd_kafka_type_t type,
                               const struct buffer *properties, struct error *err)
 {
@@ -195,6 +219,7 @@ enum status kafka_client_open(struct kafka_client *client, rd_kafka_type_t type,
         return error_from_errno(err, "cannot make a Kafka client");
     }
     if (find_token_source(client, &token_source, err) != STATUS_OK ||
+        load_certificates(client, err) != STATUS_OK ||
         make_handle(client, type, properties, err) != STATUS_OK) {
         return err->status;
     }
@@ -233,6 +258,8 @@ void kafka_client_stop(struct kafka_client *client)
 {
     event_del(&client->wake);
     timer_stop(&client->tick);
+    tls_context_free(client->tls);
+    client->tls = NULL;
     client->owner = NULL;
     client->settings = NULL;
 }

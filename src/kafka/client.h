@@ -21,6 +21,8 @@ struct kafka_client {
     rd_kafka_queue_t *events;
     bool has_failed; /* For good: only a new handle would work. */
 
+    /* The library makes its own connections. This judges and shows the same certificates. */
+    struct tls_context *tls;
     int wake_fd;
     struct event wake;
     struct timer tick;

@@ -246,7 +246,9 @@ static enum status run_processors(struct run *run, const struct pipeline *pipeli
         return err->status;
     }
     report_changes(NULL, &model->changes);
-    if (pipeline->nodes.len > 0 && run->request->signal == SIGNAL_PROFILES) {
+    /* Only a name that leaves may be shown, and held data counts when it first came. */
+    if (pipeline->nodes.len > 0 && !pipeline->is_unobserved && !run->request->is_observed &&
+        run->request->signal == SIGNAL_PROFILES) {
         report_services(&model->profiles, run->request->arrival);
     }
     if (!run->observed && run->request->signal == SIGNAL_PROFILES) {

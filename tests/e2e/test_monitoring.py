@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from support import Answer, Authority, Builder, build, run, send_grpc, send_http, wait_until
+from support import (
+    Answer,
+    Authority,
+    Builder,
+    address,
+    build,
+    run,
+    send_grpc,
+    send_http,
+    wait_until,
+)
 from support.environment import PATIENCE
 from support.setups import forwarding, receiving
 
@@ -18,6 +28,7 @@ AGE = "profrelay_exporter_oldest_queued_age_seconds"
 EXPIRY = "profrelay_tls_certificate_expiry_timestamp_seconds"
 FAILURES = "profrelay_tls_handshake_failures_total"
 DIRECT = {"sending_queue": {"enabled": False}, "retry_on_failure": {"enabled": False}}
+LATE = ("profrelay_requests_total", "profrelay_scrape_up")
 DAY = 86400
 
 
@@ -41,13 +52,15 @@ def test_the_counters_of_faults_exist_before_the_first_one(relay, http_sink, aut
     sink = http_sink()
     config = forwarding(sink) | receiving(grpc={"tls": authority.issue()._asdict()})
     config["receivers"]["files"] = {"include": [str(tmp_path)]}
+    config["receivers"]["pprof"] = {"targets": [{"endpoint": f"http://{address()}"}]}
     daemon = relay(config)
+    assert set(labels_of(daemon, "profrelay_scrapes_total", "outcome")) >= {"failed", "dropped"}
 
     def series():
-        """Sample types and revisions are the sender's, so nobody can foresee them."""
+        """Nobody can foresee a sample type, a revision or a first scrape's result."""
         found = {(name, *labels.items()): value for name, labels, value in daemon.metrics().series}
         foreseeable = (key for key in found if not any(k == "sample_type" for k, _ in key[1:]))
-        return {key: found[key] for key in foreseeable if key[0] != "profrelay_requests_total"}
+        return {key: found[key] for key in foreseeable if key[0] not in LATE}
 
     before = series()
     sink.script(Answer(503), Answer(400))
@@ -70,12 +83,13 @@ def test_the_counters_of_faults_exist_before_the_first_one(relay, http_sink, aut
     }
 
 
-def test_each_service_has_a_time_under_the_name_that_leaves(relay):
+@pytest.mark.parametrize("before", [{}, {"aggregate": {"window": "1s"}}], ids=["direct", "held"])
+def test_each_service_has_a_time_under_the_name_that_leaves(before, relay):
     rename = {"key": "service.name", "value": "public", "action": "upsert"}
-    daemon = relay({"processors": {"resource": {"attributes": [rename]}}})
+    daemon = relay({"processors": before | {"resource": {"attributes": [rename]}}})
     started = int(time.time())
     assert send_http(daemon.http, of_services(["secret"])).ok
-    assert labels_of(daemon, LAST_RECEIVED, "service_name") == ["public"]
+    assert wait_until(lambda: labels_of(daemon, LAST_RECEIVED, "service_name")) == ["public"]
     assert started <= daemon.metric(LAST_RECEIVED) <= time.time()
 
 
@@ -112,12 +126,15 @@ def test_a_pause_and_the_age_of_a_disk_queue_show_and_the_age_survives_a_crash(
     wait_until(lambda: not labels_of(daemon, AGE, "exporter"))
 
 
-@pytest.mark.parametrize("side", ["server", "client"])
-def test_an_expired_certificate_stops_a_start_and_a_reload(side, relay, authority):
+@pytest.mark.parametrize("user", ["receiver", "otlp_grpc", "kafka"])
+def test_an_expired_certificate_stops_a_start_and_a_reload(user, relay, authority):
+    side = "server" if user == "receiver" else "client"
+
     def config(identity):
-        if side == "server":
+        if user == "receiver":
             return receiving(grpc={"tls": identity._asdict()})
-        return {"exporters": {"otlp_grpc": {"endpoint": "localhost:1", "tls": identity._asdict()}}}
+        backend = {"brokers": [address()]} if user == "kafka" else {"endpoint": address()}
+        return {"exporters": {user: {**backend, "tls": identity._asdict()}}}
 
     good, near, expired = (authority.issue(days=days) for days in (90, 3, -1))
     refused = relay(config(expired), wait=False)
@@ -125,7 +142,7 @@ def test_an_expired_certificate_stops_a_start_and_a_reload(side, relay, authorit
     assert f"{expired.cert_file} expired at 20" in refused.log
 
     daemon = relay(config(good))
-    assert "warn" not in daemon.log
+    assert "A TLS certificate" not in daemon.log
     daemon.configure(config(expired))
     daemon.signal(signal.SIGHUP)
     assert "expired at" in daemon.wait_log("Cannot reload")
@@ -194,6 +211,13 @@ def test_an_exporter_names_a_tls_port_and_keeps_its_data(
     assert "TLS, and got clear text" in daemon.wait_log("Exporting failed. Will retry")
     assert daemon.metric("profrelay_exporter_queued_items") == 1
     daemon.kill()
+
+
+def test_a_failed_handshake_with_a_broker_is_counted(relay, http_sink, authority, tmp_path):
+    broker = http_sink(identity=authority.issue())
+    tls = {"ca_file": Authority(tmp_path, "stranger").ca_file}
+    daemon = relay({"exporters": {"kafka": {"brokers": [broker.address], "tls": tls}}})
+    assert set(wait_until(lambda: failures(daemon, "client"))) == {"certificate"}
 
 
 def test_both_sides_count_a_failed_handshake_by_its_cause(relay, authority, tmp_path):

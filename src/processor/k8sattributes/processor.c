@@ -125,6 +125,9 @@ static void stop(struct component *self)
 
 static void start(struct component *self)
 {
+    METRIC_DECLARE(&lookups, self->id, "hit");
+    METRIC_DECLARE(&lookups, self->id, "miss");
+    METRIC_DECLARE(&lookups, self->id, "unidentified");
     /* A store has one writer. */
     if (self->previous != NULL) {
         stop(self->previous);

@@ -369,6 +369,12 @@ enum status watcher_new(const struct component *component, enum object_kind kind
 
 void watcher_start(struct watcher *watcher)
 {
+    const char *id = watcher->component->id;
+
+    METRIC_DECLARE(&lists_done, id);
+    METRIC_DECLARE(&api_failures, id);
+    METRIC_DECLARE(&left_out, id, object_kind_names[watcher->kind]);
+    METRIC_DECLARE(&left_out, id, "field");
     if (!timer_running(&watcher->tick)) {
         on_tick(watcher);
         resume(watcher);

@@ -29,6 +29,8 @@ void records_begin_counting(const struct partition *partition)
 {
     count(partition, "delivered", 0);
     count(partition, "skipped", 0);
+    count(partition, "retried", 0);
+    job_declare_metrics(partition->consumer->client.owner, kafka_sender.transport);
 }
 
 static struct partition *partition_of(const struct unfinished_record *record)

@@ -1,4 +1,5 @@
 /* The `pprof` receiver. Its state is a set of targets. */
+#include "receiver/pprof/scraper.h"
 #include "receiver/pprof/settings.h"
 #include "receiver/pprof/target_set.h"
 
@@ -13,6 +14,7 @@ static enum status create(struct component *self, struct error *err)
 
 static void start(struct component *self)
 {
+    scraper_declare_metrics(self);
     target_set_start(self->state, self->previous != NULL ? self->previous->state : NULL);
 }
 

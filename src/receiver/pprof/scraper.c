@@ -69,6 +69,17 @@ static void release_fetch(struct scraper *scraper)
     scraper->fetch = NULL;
 }
 
+void scraper_declare_metrics(const struct component *receiver)
+{
+    static const char *const outcomes[] = {"accepted", "failed", "dropped", "skipped", "cancelled"};
+
+    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
+        METRIC_DECLARE(&scrapes_total, receiver->id, outcomes[i]);
+    }
+    METRIC_DECLARE(&process_changes, receiver->id);
+    job_declare_metrics(receiver, TRANSPORT);
+}
+
 static void count_scrape(const struct scraper *scraper, const char *outcome)
 {
     metric_add(METRIC(&scrapes_total, scraper->target->receiver->id, outcome), 1);

@@ -35,6 +35,9 @@ struct scrape_target {
     } scrapers;
 };
 
+/* Makes the counters of a receiver's scrapes appear, at 0. */
+void scraper_declare_metrics(const struct component *receiver);
+
 /* The scraper must not be moved afterwards. */
 void scraper_init(struct scraper *scraper, struct scrape_target *target, const struct page *page,
                   struct scrape_state *state);
