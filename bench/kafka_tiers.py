@@ -15,9 +15,17 @@ from support.environment import TOOLS
 from support.kafka import Broker, edge
 from support.process import Config
 
-ROUNDS = 5
+ROUNDS = 3
 REQUESTS = 200
 IN_FLIGHT = 4
+CASES = [
+    *(
+        (compression, relay)
+        for compression in ("none", "zstd")
+        for relay in ("profrelay", "collector")
+    ),
+    ("zstd", "profrelay, aggregate"),
+]
 ACCEPTED = "otelcol_receiver_accepted_profile_samples"
 
 
@@ -52,27 +60,34 @@ def _configs(broker: str, topic: str, compression: str, backend: str) -> tuple[C
     }
 
 
-def _measure(broker: Broker, body: bytes, compression: str, ours: bool) -> list[float]:
+def _wait_for(daemon: Daemon, samples: int) -> None:
+    wait_until(lambda: daemon.metric(ACCEPTED) == samples, "every sample", 300)
+
+
+def _measure(broker: Broker, body: bytes, compression: str, relay: str) -> list[float]:
     """The edge's and the gateway's CPU ms and the stored KiB of one request, and their peak MiB."""
     topic, samples, rounds = uuid.uuid4().hex, len(View(body).samples), []
     with contextlib.ExitStack() as stack:
         backend = stack.enter_context(_started({}))
         configs = _configs(broker.address, topic, compression, backend.grpc)
+        ours, adds_up = relay != "collector", relay.endswith("aggregate")
+        if adds_up:
+            configs[0]["processors"] = {"enrich": {}}
+            configs[1]["processors"] = {"aggregate": {"window": "5s"}}
         relays = [stack.enter_context(_started(config, ours)) for config in configs]
         client = stack.enter_context(GrpcClient(relays[0].grpc))
         senders = stack.enter_context(ThreadPoolExecutor(IN_FLIGHT))
         for done in range(REQUESTS, (ROUNDS + 2) * REQUESTS, REQUESTS):
-            before = [_cpu_ms(relay.pid) for relay in relays]
+            before = [_cpu_ms(one.pid) for one in relays]
             if not all(reply.ok for reply in senders.map(client.send, [body] * REQUESTS)):
                 raise SystemExit(f"a request was refused:\n{relays[0].log}")
-            goal = done * samples
-            wait_until(lambda goal=goal: backend.metric(ACCEPTED) == goal, "every sample", 300)  # type: ignore[misc]
+            _wait_for(relays[1] if adds_up else backend, done * samples)
             rounds.append([_cpu_ms(r.pid) - was for r, was in zip(relays, before, strict=True)])
         stored = sum(file.stat().st_size for file in broker.data.glob(f"{topic}-*/*.log"))
         return [
             *(statistics.median(costs) / REQUESTS for costs in zip(*rounds[1:], strict=True)),
             stored / done / 1024,
-            *(relay.memory("VmHWM") / 2**20 for relay in relays),
+            *(one.memory("VmHWM") / 2**20 for one in relays),
         ]
 
 
@@ -83,11 +98,8 @@ def measure(files: dict[str, Path], table: Callable[..., None], row: Callable[..
         broker = Broker(Path(folder), partitions=4)
         try:
             for name, file in files.items():
-                for compression in ("none", "zstd"):
-                    for relay in ("profrelay", "collector"):
-                        costs = _measure(
-                            broker, file.read_bytes(), compression, relay != "collector"
-                        )
-                        row(f"{name}, {compression}", relay, *costs)
+                for compression, relay in CASES:
+                    costs = _measure(broker, file.read_bytes(), compression, relay)
+                    row(f"{name}, {compression}", relay, *costs)
         finally:
             broker.stop()

@@ -1,5 +1,6 @@
-# Reads what kafka-edge.yaml writes, and forwards it to Pyroscope under each tenant's header. It
-# needs no disk, since Kafka keeps what Pyroscope has not taken. Run as many as you need.
+# Reads what kafka-edge.yaml writes, adds up each service's replicas, and forwards the sums to
+# Pyroscope under each tenant's header. It needs no disk, since Kafka keeps what Pyroscope has not
+# taken. Run as many as you need.
 extensions:
   headers_setter:
     headers:
@@ -9,6 +10,9 @@ receivers:
   kafka:
     brokers: ["${env:KAFKA_BROKER:-localhost:9092}"]
     group_id: profrelay
+
+processors:
+  aggregate:
 
 exporters:
   otlp_http/pyroscope:
@@ -21,4 +25,5 @@ service:
   pipelines:
     profiles:
       receivers: [kafka]
+      processors: [aggregate]
       exporters: [otlp_http/pyroscope]

@@ -432,28 +432,6 @@ size_t graph_memory_limit(const struct graph *graph)
     return limit != SIZE_MAX ? limit : 0;
 }
 
-static bool reaches_blocked_queue(const struct pipeline *pipeline)
-{
-    VECTOR_FOR_EACH (reached, pipeline->reach) {
-        VECTOR_FOR_EACH (node, (*reached)->nodes) {
-            if (sending_queue_is_blocked(*node)) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-bool graph_pushes_back(const struct component *receiver, enum signal signal)
-{
-    VECTOR_FOR_EACH (pipeline, receiver->graph->pipelines) {
-        if (pipeline_has_receiver(pipeline, receiver, signal) && reaches_blocked_queue(pipeline)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void stop(struct component *component)
 {
     if (!component->stopped && !component->destroyed && component->type->stop != NULL) {

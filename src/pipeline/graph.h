@@ -17,9 +17,6 @@ void graph_start(struct graph *graph);
 /* The smallest memory limit that a pipeline asks for; 0 if none does. */
 size_t graph_memory_limit(const struct graph *graph);
 
-/* Whether a request waits for room in a queue that this receiver's requests can reach. */
-bool graph_pushes_back(const struct component *receiver, enum signal signal);
-
 /* Takes no new work. `shutdown` says that no other graph takes over: queues then cut their
  * backoffs short, and extensions serve until the end. It may be called again with `shutdown` set.
  */

@@ -103,9 +103,24 @@ static void check_connectors(const struct graph_settings *graph, struct problems
     }
 }
 
+/* For those that read headers themselves, and not through an extension. */
+static void check_exporters(const struct graph_settings *graph, struct problems *problems)
+{
+    VECTOR_FOR_EACH (component, graph->components) {
+        if (component->type->kind == KIND_EXPORTER && component->headers.len > 0) {
+            struct header_reader reader = {
+                .name = "the exporter",
+                .path = config_path(problems->arena, "exporters", component->id)};
+
+            check_exporter(graph, component->id, reader, problems);
+        }
+    }
+}
+
 void tenant_sources_check(const struct graph_settings *graph, const struct config_decoder *decoder)
 {
     check_connectors(graph, decoder->problems);
+    check_exporters(graph, decoder->problems);
     VECTOR_FOR_EACH (reference, decoder->references) {
         if (!reads_context(graph, reference->id)) {
             continue;

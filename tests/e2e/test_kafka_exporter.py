@@ -124,6 +124,7 @@ def test_a_shutdown_cancels_what_the_library_still_has(relay, cluster):
         ({"tls": {"server_name_override": "x"}}, "server_name_override: not supported"),
         ({"tls": {"min_version": "1.3"}}, "min_version: not supported"),
         ({"topic_from_attribute": "team"}, "topic_from_attribute: not supported"),
+        ({"include_metadata_keys": ["x-team"]}, "`include_metadata: true`"),
         ({"profiles": {"topic": "a/b"}}, "a topic's name has"),
         ({"brokers": ["kafka://x:1"]}, "one HOST:PORT"),
     ],

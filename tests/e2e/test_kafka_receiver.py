@@ -16,6 +16,7 @@ QUICK = {"autocommit": {"interval": "20ms"}}
 AWAY = Answer(grpc.StatusCode.UNAVAILABLE.value[0])
 REFUSED = Answer(grpc.StatusCode.INVALID_ARGUMENT.value[0])
 REBALANCING = 27
+INCOMING = "otelcol_processor_incoming_items"
 
 
 def write(cluster, wanted, **options):
@@ -134,3 +135,34 @@ def test_a_relay_without_kafka_has_no_thread_for_it(relay, cluster, grpc_sink):
     reload(daemon, gateway(cluster.address, grpc_sink()))
     daemon.wait_log("Connection refused")
     assert has_thread()
+
+
+def test_behind_aggregate_a_commit_waits_for_the_sum(relay, cluster, grpc_sink):
+    sink = grpc_sink()
+    config = gateway(cluster.address, sink, QUICK, processors={"aggregate": {"window": "1h"}})
+    produce(cluster.address, TOPIC, *[encode(numbered(1))] * 3000)
+    daemon = relay(config)
+    wait_until(lambda: daemon.metric(INCOMING) == 3000)
+    assert committed(cluster.address) == 0
+
+    sink.answer = AWAY
+    reload(daemon, config)  # It ends the window.
+    wait_until(lambda: len(sink.attempts) > 1)
+    assert committed(cluster.address) == 0
+    sink.answer = Answer()
+    wait_committed(cluster, 3000)
+    assert sink.view().totals == {"samples/count": 3000} and len(sink.received) == 1
+
+
+def test_behind_aggregate_its_storage_is_enough(relay, cluster, grpc_sink, tmp_path):
+    sink, aggregate = grpc_sink(), {"window": "1h", "storage": "file_storage"}
+    config = gateway(cluster.address, sink, QUICK, processors={"aggregate": aggregate})
+    produce(cluster.address, TOPIC, *[encode(numbered(1))] * 100)
+    daemon = relay({**config, "extensions": {"file_storage": {"directory": str(tmp_path)}}})
+    wait_committed(cluster, 100)
+    daemon.kill()
+    assert not sink.attempts
+
+    aggregate["window"] = "100ms"
+    relay({**config, "extensions": {"file_storage": {"directory": str(tmp_path)}}})
+    wait_until(lambda: sink.view().totals == {"samples/count": 100})

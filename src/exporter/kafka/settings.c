@@ -140,8 +140,9 @@ static void add_name(struct arena *arena, struct names *names, const char *name)
     }
 }
 
-static struct tenant_keys tenant_keys_of(struct kafka_exporter_settings *settings,
-                                         struct arena *arena)
+/* Also removes the repeats from `include_metadata_keys`, which come first in the result. */
+static struct tenant_keys collect_tenant_keys(struct kafka_exporter_settings *settings,
+                                              struct arena *arena)
 {
     struct names names = {0};
     bool is_secret = false;
@@ -182,7 +183,10 @@ static void check_settings(void *block, struct config_check *check)
 
         topic->topic = topic->topic[0] != '\0' ? topic->topic : kafka_default_topics[signal];
     }
-    settings->tenant = tenant_keys_of(settings, config_arena(check));
+    settings->tenant = collect_tenant_keys(settings, config_arena(check));
+    VECTOR_FOR_EACH (name, settings->tenant.names) {
+        config_note_header(check, *name);
+    }
     if (overhead_of(settings) * 3 / 2 > (size_t)producer->max_message_bytes) {
         config_reject(check, "producer.max_message_bytes", "leaves too little beside the headers");
     }

@@ -1,6 +1,6 @@
 /* Takes fetched records as fast as the pipelines have room for them. To pause is to leave them in
  * the library's queue, which stops fetching when it is full, and keeps the place in the group. */
-#include "pipeline/graph.h"
+#include "pipeline/backpressure.h"
 #include "receiver/kafka/internal.h"
 #include "telemetry/clock.h"
 
@@ -45,20 +45,13 @@ static void on_queue_empty(struct kafka_consumer *consumer)
     consumer->backlog_bytes = 0;
 }
 
-/* Bodies and queues may take half of the budget. A quarter of that is left to other receivers,
- * whose senders cannot wait. */
-static bool is_memory_short(const struct kafka_consumer *consumer)
-{
-    struct budget_usage usage = budget_usage(consumer->runtime->budget);
-
-    return consumer->jobs > 0 &&
-           usage.used[ACCOUNT_BODY] + usage.used[ACCOUNT_QUEUE] > usage.limit / 8 * 3;
-}
-
 static bool must_pause(const struct kafka_consumer *consumer)
 {
+    const struct component *receiver = consumer->client.owner;
+
     return (consumer->paused_until != 0 && clock_steady() < consumer->paused_until) ||
-           graph_pushes_back(consumer->client.owner, consumer->signal) || is_memory_short(consumer);
+           backpressure_from_queues(receiver, consumer->signal) ||
+           (consumer->jobs > 0 && backpressure_from_memory(receiver));
 }
 
 static void do_nothing(struct task *task)
