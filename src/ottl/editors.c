@@ -16,20 +16,12 @@ static bool delete_key(struct ottl_call *call)
 
 static bool delete_matching_keys(struct ottl_call *call)
 {
-    uint32_t before = call->map->len;
-
-    KEEP_IF(pair, *call->map, !ottl_matches(call, pair->key));
-    call->unchanged = call->map->len == before;
-    return true;
+    return ottl_filter_keys(call, false);
 }
 
 static bool keep_matching_keys(struct ottl_call *call)
 {
-    uint32_t before = call->map->len;
-
-    KEEP_IF(pair, *call->map, ottl_matches(call, pair->key));
-    call->unchanged = call->map->len == before;
-    return true;
+    return ottl_filter_keys(call, true);
 }
 
 static bool is_listed(struct values keys, struct slice key)

@@ -80,10 +80,6 @@ ALWAYS_INLINE bool evaluate_argument(struct ottl_call *call, const struct ottl_n
     const struct ottl_node *argument = node->children.at[at];
     struct value *value = &call->arguments[at];
 
-    if (argument == NULL || argument->kind == OTTL_LITERAL) {
-        *value = argument != NULL ? argument->value : (struct value){0};
-        return true;
-    }
     if (parameter->type == PARAMETER_EDITED_MAP &&
         (call->map = ottl_path_own_map(call->pass, argument)) != NULL) {
         ottl_count_visits(call->pass, call->map->len, VISIT_WHOLE);
@@ -108,8 +104,14 @@ static bool run_call(struct ottl_pass *pass, const struct ottl_node *node, struc
     call->map_depth = 0;
     call->result = (struct value){0};
     call->unchanged = false;
-    for (uint32_t i = 0; i < node->children.len; i++) {
-        if (!evaluate_argument(call, node, i)) {
+    for (uint32_t i = 0, count = node->children.len; i < count; i++) {
+        const struct ottl_node *argument = node->children.at[i];
+
+        if (argument == NULL) {
+            call->arguments[i] = (struct value){0};
+        } else if (argument->kind == OTTL_LITERAL) {
+            call->arguments[i] = argument->value;
+        } else if (!evaluate_argument(call, node, i)) {
             return false;
         }
     }

@@ -4,6 +4,7 @@
 
 #include "base/utf8.h"
 #include "ottl/values.h"
+#include "transform/prune.h"
 
 enum { MEMO_BITS = 6 };
 
@@ -100,7 +101,7 @@ ALWAYS_INLINE bool remembers(const struct ottl_memo *memo, const struct ottl_cal
     return memo != NULL && memo->pattern == call->pattern && is_same_text(memo->text, text);
 }
 
-bool ottl_matches(const struct ottl_call *call, struct slice text)
+ALWAYS_INLINE bool matches_text(const struct ottl_call *call, struct slice text)
 {
     struct ottl_memo *memo = slot_for(call, text);
 
@@ -113,6 +114,20 @@ bool ottl_matches(const struct ottl_call *call, struct slice text)
         *memo = (struct ottl_memo){.pattern = call->pattern, .text = text, .matches = matches};
     }
     return matches;
+}
+
+bool ottl_matches(const struct ottl_call *call, struct slice text)
+{
+    return matches_text(call, text);
+}
+
+bool ottl_filter_keys(struct ottl_call *call, bool keeps_matches)
+{
+    uint32_t before = call->map->len;
+
+    KEEP_IF(pair, *call->map, matches_text(call, pair->key) == keeps_matches);
+    call->unchanged = call->map->len == before;
+    return true;
 }
 
 /* Takes `name` or `{name}` off the front of what follows a dollar sign. */

@@ -17,6 +17,9 @@ bool ottl_matches(const struct ottl_call *call, struct slice text);
 MUST_CHECK bool ottl_replace(struct ottl_call *call, const struct value *replacement,
                              struct slice *text);
 
+/* Keeps the keys of the call's map that match, or those that do not. It returns true. */
+bool ottl_filter_keys(struct ottl_call *call, bool keeps_matches);
+
 /* Replaces `text` with the call's function of it, inside `format` if that is a string. */
 MUST_CHECK bool ottl_apply_function(struct ottl_call *call, const struct value *format,
                                     struct value *text);

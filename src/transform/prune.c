@@ -89,9 +89,13 @@ uint64_t prune_payloads(struct profiles *profiles)
 {
     uint64_t removed = 0;
 
-    for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
-        removed += at.profile->payload.len > 0;
-        at.profile->payload = at.profile->payload_format = slice_of(NULL, 0);
+    VECTOR_FOR_EACH (resource, profiles->resources) {
+        VECTOR_FOR_EACH (scope, resource->scopes) {
+            VECTOR_FOR_EACH (profile, scope->profiles) {
+                removed += profile->payload.len > 0;
+                profile->payload = profile->payload_format = slice_of(NULL, 0);
+            }
+        }
     }
     return removed;
 }
