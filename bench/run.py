@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import aggregation
 import jfr_recordings
 import kafka_tiers
 import naming
@@ -252,6 +253,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "concurrency": concurrency,
     "ottl": transform,
     "push": push,
+    "aggregate": lambda: aggregation.measure(table, row),
     "symbols": symbols,
     "kafka": lambda: kafka_tiers.measure(
         {"small": SMALL, "eBPF": EBPF, "medium": MEDIUM}, table, row
