@@ -15,6 +15,7 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 
 from support import VARIANT, Answer, View, encode, send_grpc, send_http, wait_until
+from support.aggregating import aggregating
 from support.pprof import build_pprof
 from support.preload import preloading
 from support.pushes import connect, form, ingest, push_request
@@ -124,3 +125,23 @@ def test_pyroscope_pushes(fail_each, http_sink):
     for send in (by_form, by_connect):
         sink = http_sink()
         fail_each(forwarding(sink) | receiving(pyroscope=True), sink, send)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_aggregate_counts_no_request_that_was_refused(stored, fail_each, http_sink, tmp_path):
+    """The refusal may come from the other pipeline, after the aggregate has seen the request."""
+    sink, refused, arrived = http_sink(), [], []
+    config = aggregating(sink, tmp_path if stored else None, window="1ms", min_share=0.1)
+    config["exporters"]["file"] = {"path": str(tmp_path / "sibling")}
+    first = {"receivers": ["otlp"], "processors": ["aggregate"], "exporters": ["otlp_http"]}
+    sibling = {"receivers": ["otlp"], "exporters": ["file"]}
+    config["service"] = {"pipelines": {"profiles": first, "profiles/sibling": sibling}}
+
+    def send(daemon, request):
+        reply = over_http(daemon, request)
+        refused.extend([View(request).samples[0].attributes["n"]] * (not reply.ok))
+        return reply
+
+    sink.answer = lambda sent: arrived.extend(View(sent.body).samples) or Answer()
+    fail_each(config, sink, send)
+    assert refused and not {sample.attributes["n"] for sample in arrived} & set(refused)

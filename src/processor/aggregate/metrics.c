@@ -36,6 +36,12 @@ static void add(const struct aggregator *aggregator, const struct metric_family 
 void aggregate_count_nothing(const struct aggregator *aggregator)
 {
     aggregate_count_sent(aggregator, (struct volume){0}, (struct volume){0});
+    add(aggregator, &early, "memory", 0);
+    add(aggregator, &early, "storage", 0);
+    add(aggregator, &dropped, "refused", 0);
+    add(aggregator, &dropped, "shutdown", 0);
+    add(aggregator, &dropped, "declined", 0);
+    add(aggregator, &damaged, NULL, 0);
 }
 
 void aggregate_count_taken(const struct aggregator *aggregator, struct volume in)

@@ -4,7 +4,7 @@
 
 #include "processor/aggregate/aggregator.h"
 
-/* Makes the series appear. */
+/* Makes the series appear at 0, so that Prometheus sees their first increase. */
 void aggregate_count_nothing(const struct aggregator *aggregator);
 
 void aggregate_count_taken(const struct aggregator *aggregator, struct volume in);

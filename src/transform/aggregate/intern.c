@@ -40,6 +40,22 @@ static uint32_t enter(struct intern_target *target, enum table table, uint64_t h
     return index_set_intern(&target->sets[table], hash, matches_nothing, NULL, index);
 }
 
+static uint32_t first_with(const struct index_list *firsts, uint32_t lead)
+{
+    return lead < firsts->len ? firsts->at[lead] : 0;
+}
+
+static void note_first(struct arena *arena, struct index_list *firsts, uint32_t lead,
+                       uint32_t index)
+{
+    while (lead >= firsts->len) {
+        if (!VECTOR_APPEND(arena, firsts, 0)) {
+            return;
+        }
+    }
+    firsts->at[lead] = firsts->at[lead] != 0 ? firsts->at[lead] : index;
+}
+
 enum status intern_target_init(struct intern_target *target, struct arena *arena, struct error *err)
 {
     const struct dictionary *tables = &target->profiles.dictionary;
@@ -229,22 +245,27 @@ static uint32_t find_mapping(struct interner *interner, uint32_t index)
 
 static uint32_t find_function(struct interner *interner, uint32_t index)
 {
-    struct profiles *profiles = &interner->target->profiles;
+    struct intern_target *target = interner->target;
+    struct profiles *profiles = &target->profiles;
     struct function function = interner->source->functions.at[index];
 
-    function.name = intern_string(interner, function.name);
-    function.system_name = intern_string(interner, function.system_name);
-    function.filename = intern_string(interner, function.filename);
-    uint64_t hash = hash_function(&function);
-    uint32_t found =
-        index_set_find(&interner->target->sets[TABLE_FUNCTIONS], hash, matches,
-                       PROBE(profiles->dictionary.functions, &function, same_function));
+    function.name = intern(interner, TABLE_STRINGS, find_string, function.name);
+    function.system_name = intern(interner, TABLE_STRINGS, find_string, function.system_name);
+    function.filename = intern(interner, TABLE_STRINGS, find_string, function.filename);
+    uint32_t found = first_with(&target->function_by_name, function.name);
 
-    if (found != INDEX_NONE) {
+    if (same_function(&function, &profiles->dictionary.functions.at[found])) {
         return found;
     }
-    return enter(interner->target, TABLE_FUNCTIONS, hash,
-                 profiles_add_function(profiles, function));
+    uint64_t hash = hash_function(&function);
+
+    found = index_set_find(&target->sets[TABLE_FUNCTIONS], hash, matches,
+                           PROBE(profiles->dictionary.functions, &function, same_function));
+    if (found == INDEX_NONE) {
+        found = enter(target, TABLE_FUNCTIONS, hash, profiles_add_function(profiles, function));
+        note_first(profiles->arena, &target->function_by_name, function.name, found);
+    }
+    return found;
 }
 
 /* The result lasts until the next call. */
@@ -276,28 +297,41 @@ static void move_to_target_mapping(struct interner *interner, struct location *l
     }
 }
 
+static uint32_t add_location(struct intern_target *target, struct location location, uint64_t hash)
+{
+    struct arena *arena = target->profiles.arena;
+
+    location.attributes = copy_indices(arena, location.attributes);
+    location.lines.at =
+        arena_duplicate(arena, location.lines.at, location.lines.len * sizeof *location.lines.at);
+    location.lines.len = location.lines.at != NULL ? location.lines.len : 0;
+    uint32_t index = profiles_add_location(&target->profiles, location);
+
+    note_first(arena, &target->location_by_function, lead_of_location(&location), index);
+    return enter(target, TABLE_LOCATIONS, hash, index);
+}
+
 static uint32_t find_location(struct interner *interner, uint32_t index)
 {
-    struct profiles *profiles = &interner->target->profiles;
+    struct intern_target *target = interner->target;
+    const struct dictionary *tables = &target->profiles.dictionary;
     struct location location = interner->source->locations.at[index];
 
-    move_to_target_mapping(interner, &location);
+    if (location.mapping != 0) {
+        move_to_target_mapping(interner, &location);
+    }
     location.lines = intern_lines(interner, location.lines);
     location.attributes = intern_attributes(interner, location.attributes);
-    uint64_t hash = hash_location(&location);
-    uint32_t found =
-        index_set_find(&interner->target->sets[TABLE_LOCATIONS], hash, matches,
-                       PROBE(profiles->dictionary.locations, &location, same_location));
+    uint32_t found = first_with(&target->location_by_function, lead_of_location(&location));
 
-    if (found != INDEX_NONE) {
+    if (same_location(&location, &tables->locations.at[found])) {
         return found;
     }
-    location.attributes = copy_indices(profiles->arena, location.attributes);
-    location.lines.at = arena_duplicate(profiles->arena, location.lines.at,
-                                        location.lines.len * sizeof *location.lines.at);
-    location.lines.len = location.lines.at != NULL ? location.lines.len : 0;
-    return enter(interner->target, TABLE_LOCATIONS, hash,
-                 profiles_add_location(profiles, location));
+    uint64_t hash = hash_location(&location);
+
+    found = index_set_find(&target->sets[TABLE_LOCATIONS], hash, matches,
+                           PROBE(tables->locations, &location, same_location));
+    return found != INDEX_NONE ? found : add_location(target, location, hash);
 }
 
 static uint32_t find_link(struct interner *interner, uint32_t index)
@@ -321,35 +355,11 @@ uint32_t intern_link(struct interner *interner, uint32_t index)
     return intern(interner, TABLE_LINKS, find_link, index);
 }
 
-/* The stack in the target's numbering. It lasts until the next call. */
-static struct stack renumber_stack(struct interner *interner, struct stack stack)
+static uint32_t find_or_add_stack(struct intern_target *target, struct stack stack)
 {
-    struct indices frames = stack_unpack(stack, interner->scratch, &interner->frames);
-    uint32_t highest = 0;
-
-    if (!VECTOR_RESERVE(interner->scratch, &interner->packed,
-                        ((size_t)frames.len + 1) * VARINT_MAX_LEN)) {
-        return (struct stack){0};
-    }
-    uint8_t *end = interner->packed.at;
-
-    VECTOR_FOR_EACH (frame, frames) {
-        uint32_t location = intern(interner, TABLE_LOCATIONS, find_location, *frame);
-
-        highest = MAX(highest, location);
-        end = varint_write(end, location);
-    }
-    return (struct stack){.packed = interner->packed.at,
-                          .size = (uint32_t)(end - interner->packed.at),
-                          .highest = highest};
-}
-
-static uint32_t find_stack(struct interner *interner, uint32_t index)
-{
-    struct profiles *profiles = &interner->target->profiles;
-    struct stack stack = renumber_stack(interner, interner->source->stacks.at[index]);
+    struct profiles *profiles = &target->profiles;
     uint64_t hash = hash_stack(&stack);
-    uint32_t found = index_set_find(&interner->target->sets[TABLE_STACKS], hash, matches,
+    uint32_t found = index_set_find(&target->sets[TABLE_STACKS], hash, matches,
                                     PROBE(profiles->dictionary.stacks, &stack, same_stack));
 
     if (found != INDEX_NONE) {
@@ -359,7 +369,33 @@ static uint32_t find_stack(struct interner *interner, uint32_t index)
     if (stack.packed == NULL) {
         return 0;
     }
-    return enter(interner->target, TABLE_STACKS, hash, profiles_add_stack(profiles, stack));
+    return enter(target, TABLE_STACKS, hash, profiles_add_stack(profiles, stack));
+}
+
+static uint32_t find_stack(struct interner *interner, uint32_t index)
+{
+    struct arena *scratch = interner->scratch;
+    struct indices frames =
+        stack_unpack(interner->source->stacks.at[index], scratch, &interner->frames);
+    /* Copies, since the loop's stores might otherwise change them for all that the compiler knows.
+     */
+    const struct interned *known = interner->tables[TABLE_LOCATIONS];
+    uint32_t generation = interner->generation;
+
+    VECTOR_FOR_EACH (frame, interner->frames) {
+        *frame = LIKELY(known[*frame].generation == generation)
+                     ? known[*frame].index
+                     : intern(interner, TABLE_LOCATIONS, find_location, *frame);
+    }
+    struct stack stack = stack_pack(scratch, frames);
+
+    if (stack.size == 0) {
+        return 0;
+    }
+    uint32_t found = find_or_add_stack(interner->target, stack);
+
+    arena_shorten(scratch, (void *)stack.packed, stack.size, 0);
+    return found;
 }
 
 uint32_t intern_stack(struct interner *interner, uint32_t index)

@@ -9,6 +9,9 @@
 struct intern_target {
     struct profiles profiles;
     struct index_set sets[TABLE_COUNT];
+    /* The first function of each name, and the first location of each function, or 0. Most have no
+     * other, and so are found without a hash. */
+    struct index_list function_by_name, location_by_function;
 };
 
 MUST_CHECK enum status intern_target_init(struct intern_target *target, struct arena *arena,
@@ -27,7 +30,6 @@ struct interner {
     struct interned *tables[TABLE_COUNT]; /* By the source's indices. */
     struct index_list frames, attributes; /* Of the entry that is being looked for. */
     VECTOR(struct line) lines;
-    VECTOR(uint8_t) packed;
 };
 
 /* Its own memory, and any failure to get that, is in `scratch`. Check that before going on. */

@@ -89,8 +89,12 @@ static int compare_indices(const void *first, const void *second)
 static struct indices key_sort_attributes(struct sum_input *input, uint32_t first)
 {
     uint32_t count = input->key.len - first;
+    bool is_sorted = true;
 
-    if (count > 1) {
+    for (uint32_t i = first + 1; i < input->key.len; i++) {
+        is_sorted &= input->key.at[i - 1] < input->key.at[i];
+    }
+    if (!is_sorted) {
         qsort(input->key.at + first, count, sizeof *input->key.at, compare_indices);
     }
     return (struct indices){.at = count > 0 ? input->key.at + first : NULL, .len = count};
