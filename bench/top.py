@@ -37,6 +37,5 @@ def measure(table: Callable[..., None], row: Callable[..., None]) -> None:
     row(".NET", dotnet.stat().st_size / 1024, *compare(dotnet, "cpu"))
     with tempfile.TemporaryDirectory() as folder:
         javac = Path(folder, "javac.pprof")
-        command = [BINARY, "convert", corpus.DIRECTORY / corpus.LARGE, javac]
-        subprocess.run(command, check=True, capture_output=True)
+        cost(BINARY, "convert", corpus.DIRECTORY / corpus.LARGE, javac)
         row("javac", javac.stat().st_size / 1024, *compare(javac, "perf_events"))

@@ -95,7 +95,7 @@ static bool output_may_be_forgotten(const struct conversion *conversion, bool ha
     if (output_is_standard(conversion->output) || !input_may_be_profile(conversion->output)) {
         return false;
     }
-    return !has_to || conversion->inputs.len > 1 ||
+    return !has_to || conversion->reader.inputs.len > 1 ||
            (!output_is_same_file(conversion->output, conversion->inputs.at[0]) &&
             holds_other_format(conversion));
 }
@@ -109,18 +109,22 @@ static bool read_paths(const struct options *options, struct arguments operands,
         print_error_line("profrelay convert needs IN OUT; see --help");
         return false;
     }
-    if (!read_format(options->to, conversion)) {
-        return false;
-    }
+    return read_format(options->to, conversion);
+}
+
+/* Needs the inputs read, since a folder may stand for several. */
+static bool may_write_output(const struct options *options, const struct conversion *conversion)
+{
     if (options->output == NULL && output_may_be_forgotten(conversion, options->to != NULL)) {
         print_error_line("%s exists and may be an input. Add an output after it, or to replace it, "
                          "write --output before it",
                          conversion->output);
         return false;
     }
-    VECTOR_FOR_EACH (path, operands) {
-        if (operands.len > 1 && output_is_same_file(*path, conversion->output)) {
-            print_error_line("%s is both the output and one of several inputs", *path);
+    VECTOR_FOR_EACH (input, conversion->reader.inputs) {
+        if (conversion->reader.inputs.len > 1 &&
+            output_is_same_file((*input)->path, conversion->output)) {
+            print_error_line("%s is both the output and one of several inputs", (*input)->path);
             return false;
         }
     }
@@ -309,7 +313,7 @@ static struct slice source_name(struct arguments inputs, struct arena *arena)
                : arena_printf(arena, SLICE_FMT " and %u more", SLICE_ARG(first), inputs.len - 1);
 }
 
-static int convert(struct conversion *conversion)
+static int convert(const struct options *options, struct conversion *conversion)
 {
     struct arguments inputs = conversion->inputs;
     struct request_list requests = {0};
@@ -321,6 +325,9 @@ static int convert(struct conversion *conversion)
         if (!request_reader_add(&conversion->reader, *path, &requests)) {
             return EXIT_TROUBLE;
         }
+    }
+    if (!may_write_output(options, conversion)) {
+        return EXIT_TROUBLE;
     }
     conversion->encoding.source = source_name(inputs, &conversion->reader.arena);
     buffer_init(&result, INPUT_MAX_SIZE, NULL);
@@ -348,7 +355,7 @@ static int run(const struct invocation *invocation)
         return EXIT_TROUBLE;
     }
     request_reader_init(&conversion.reader, stated);
-    int code = convert(&conversion);
+    int code = convert(options, &conversion);
 
     symbols_close(&conversion.symbols);
     request_reader_deinit(&conversion.reader);

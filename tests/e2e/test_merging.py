@@ -82,6 +82,13 @@ def test_a_forgotten_output_costs_no_input(line, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_an_earlier_output_in_the_folder_is_not_counted_again(tmp_path):
+    shutil.copy(PPROF, tmp_path)
+    run("convert", tmp_path, "--output", tmp_path / "all.pprof")
+    again = run("convert", tmp_path, "--output", tmp_path / "all.pprof", status=2)
+    assert "one of several inputs" in again.stderr
+
+
 @pytest.mark.parametrize(
     "line",
     [
