@@ -157,8 +157,11 @@ static enum status compare(struct query *query, const struct options *options,
             return blame(report, side, err);
         }
         if (table->all.weight == 0) {
-            error_format(err, STATUS_INVALID, "there is no weight of " SLICE_FMT " to compare",
-                         SLICE_ARG(report->type));
+            struct slice types = profiles_list_types(&report->selected[side].profiles);
+
+            error_format(err, STATUS_INVALID,
+                         "there is no weight of " SLICE_FMT " to compare; the types are " SLICE_FMT,
+                         SLICE_ARG(report->type), SLICE_ARG(types));
             return blame(report, side, err);
         }
     }

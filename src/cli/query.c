@@ -138,15 +138,25 @@ static enum status explain_empty(const struct request_list *requests,
     return error_set(err, STATUS_INVALID, "no sample has all the selected attributes");
 }
 
+/* The first `filters` conditions are applied apart from the others. Otherwise a filter with the key
+ * of `--base` would widen that side, since any condition of one key may hold. */
 static enum status select_requests(const struct request_list *requests,
-                                   const struct selection *selection, struct arena *arena,
-                                   struct request_list *selected, struct error *err)
+                                   const struct selection *selection, uint32_t filters,
+                                   struct arena *arena, struct request_list *selected,
+                                   struct error *err)
 {
+    struct selection shared = {.at = selection->at, .len = filters};
+    struct selection own = {0};
+
+    if (selection->len > filters) {
+        own = (struct selection){.at = selection->at + filters, .len = selection->len - filters};
+    }
     VECTOR_FOR_EACH (request, *requests) {
         struct file_request copy = *request;
 
         if (profiles_clone(&copy.profiles, &request->profiles, arena, err) != STATUS_OK ||
-            profiles_select_samples(&copy.profiles, selection, err) != STATUS_OK) {
+            profiles_select_samples(&copy.profiles, &shared, err) != STATUS_OK ||
+            profiles_select_samples(&copy.profiles, &own, err) != STATUS_OK) {
             return err->status;
         }
         (void)VECTOR_APPEND(arena, selected, copy);
@@ -164,7 +174,8 @@ enum status query_select(struct query *query, const struct request_list *request
 
     add_conditions(&selection, query->options->filters, arena);
     add_conditions(&selection, further, arena);
-    if (select_requests(requests, &selection, arena, &selected, err) != STATUS_OK) {
+    if (select_requests(requests, &selection, query->options->filters.len, arena, &selected, err) !=
+        STATUS_OK) {
         return err->status;
     }
     result->default_type = requests_default_type(&selected);

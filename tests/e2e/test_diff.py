@@ -191,7 +191,13 @@ def test_sides_are_selected_from_one_capture_or_are_folders(tmp_path):
         (tmp_path / version / "below/b").write_bytes(request(version, slow))
     selection = "--base=service.version=1", "--new=service.version=2"
     capture = 2 * (request("1", 2500) + request("2", 3500))
-    for sides in ([tmp_path / "1", tmp_path / "2"], [tmp_path, *selection], ["-", *selection]):
+    either = "--filter=service.version=1", "--filter=service.version=2"
+    for sides in (
+        [tmp_path / "1", tmp_path / "2"],
+        [tmp_path, *selection],
+        [tmp_path, *selection, *either],
+        ["-", *selection],
+    ):
         result = run("diff", *sides, "--json", input=capture, text=False)
         report = json.loads(result.stdout)
         assert (report["base"]["total"], report["new"]["total"]) == (10_000, 12_000)
