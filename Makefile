@@ -35,7 +35,7 @@ accepted  = $(shell object=$$(mktemp) && echo 'typedef int t;' | $(CC) $(CPPFLAG
 PAD_PROBE = $(firstword $(foreach flag,$(PAD_SPELLINGS),$(call accepted,$(flag))))
 PAD_JUMPS = $(eval PAD_JUMPS := $$(PAD_PROBE))$(PAD_JUMPS)
 
-BASE_CPPFLAGS = -D_GNU_SOURCE -DPROFRELAY_VERSION='"$(VERSION)"' -Isrc -I$(OUT)/gen $(CPPFLAGS)
+BASE_CPPFLAGS = -D_GNU_SOURCE -Isrc -I$(OUT)/gen $(CPPFLAGS)
 BASE_CFLAGS   = -std=c17 -pthread $(HARDEN_CFLAGS) $(PAD_JUMPS) $(CFLAGS) $(SANITIZE_$(VARIANT))
 BASE_LDFLAGS  = -Wl,--as-needed -Wl,--export-dynamic-symbol=otel_thread_ctx_v1 $(HARDEN_LDFLAGS) \
                 $(LDFLAGS)
@@ -79,7 +79,10 @@ $(LIBRARY): $(filter-out %/cli/main.o,$(OBJECTS))
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 
-$(OUT)/obj/src/%.o: src/%.c VERSION | libraries $(GENERATED)
+$(OUT)/obj/src/base/version.o: VERSION
+%/base/version.o %/base/version.ok: BASE_CPPFLAGS += -DPROFRELAY_VERSION='"$(VERSION)"'
+
+$(OUT)/obj/src/%.o: src/%.c | libraries $(GENERATED)
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
 	@$(CC) $(BASE_CPPFLAGS) $(BASE_CFLAGS) $(WARNINGS) -Wconversion -MMD -MP -c -o $@ $<

@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/version.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "config/manual.h"
@@ -26,7 +27,7 @@ static struct node describe_type(const struct component_type *type, struct arena
     struct node stability = {.kind = NODE_MAP};
 
     node_add(arena, &entry, "name", node_text(type->name));
-    node_add(arena, &entry, "module", node_text("profrelay v" PROFRELAY_VERSION));
+    node_add(arena, &entry, "module", node_text(version_module));
     for (size_t signal = 0; signal < SIGNAL_COUNT; signal++) {
         if (type->signals & 1U << signal) {
             node_add(arena, &stability, signals[signal].name, node_text("Beta"));
@@ -46,7 +47,7 @@ static void list_types(struct arena *arena, struct buffer *out)
 
     node_add(arena, &build, "command", node_text("profrelay"));
     node_add(arena, &build, "description", node_text("A relay for OpenTelemetry profiles"));
-    node_add(arena, &build, "version", node_text(PROFRELAY_VERSION));
+    node_add(arena, &build, "version", node_text(version_number));
     node_add(arena, &root, "buildinfo", build);
     for (enum component_kind kind = KIND_COUNT; kind-- > 0;) {
         struct node list = {.kind = NODE_LIST};

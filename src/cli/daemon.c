@@ -2,6 +2,7 @@
  * and `featuregate`, for scripts that were written for the Collector. */
 #include <stdlib.h>
 
+#include "base/version.h"
 #include "cli/commands.h"
 #include "cli/default_config.h"
 #include "cli/symbols.h"
@@ -137,7 +138,7 @@ static int run(const struct invocation *invocation)
     struct error err;
 
     if (options->version) {
-        print_format("profrelay version " PROFRELAY_VERSION "\n");
+        print_format("profrelay version %s\n", version_number);
         return EXIT_SUCCESS;
     }
     struct settings *settings = load(invocation, &sources);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/version.h"
 #include "codec/otlp/common.h"
 #include "codec/otlp/layout.h"
 #include "codec/protobuf/write.h"
@@ -34,7 +35,7 @@ static void write_request(const struct span_export_settings *settings, struct sl
     size_t group = wire_begin(out, GROUP_MEMBERS);
     size_t scope = wire_begin(out, GROUP_HEAD);
     wire_put_bytes(out, SCOPE_NAME, SLICE("profrelay"));
-    wire_put_bytes(out, SCOPE_VERSION, SLICE(PROFRELAY_VERSION));
+    wire_put_bytes(out, SCOPE_VERSION, slice_from_string(version_number));
     wire_end(out, scope);
     buffer_append(out, spans);
     wire_end(out, group);

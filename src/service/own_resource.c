@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/version.h"
 #include "codec/otlp/common.h"
 #include "component/setting_values.h"
 #include "http/grpc.h"
@@ -82,7 +83,8 @@ struct key_values own_resource_read(const struct config_any *configured, struct 
         check_attributes(check, "resource", environment_pairs("OTEL_RESOURCE_ATTRIBUTES", arena));
 
     key_values_set(arena, &own, SLICE(KEY_SERVICE_NAME), value_string(SLICE("profrelay")));
-    key_values_set(arena, &own, SLICE("service.version"), value_string(SLICE(PROFRELAY_VERSION)));
+    key_values_set(arena, &own, SLICE("service.version"),
+                   value_string(slice_from_string(version_number)));
     key_values_set(arena, &own, SLICE(KEY_SERVICE_INSTANCE_ID), value_string(instance_id()));
     VECTOR_FOR_EACH (pair, inherited) {
         key_values_set(arena, &own, pair->key, pair->value);

@@ -1,5 +1,6 @@
 #include "service/settings_schema.h"
 
+#include "base/version.h"
 #include "config/json_schema.h"
 #include "service/registry.h"
 #include "service/settings.h"
@@ -61,8 +62,8 @@ static int append(const char *bytes, size_t len, void *out)
 
 void settings_schema_write(struct arena *arena, struct buffer *out)
 {
-    json_t *root = json_pack("{s:s, s:s}", "$schema", "http://json-schema.org/draft-07/schema#",
-                             "title", "A configuration of profrelay " PROFRELAY_VERSION);
+    json_t *root = json_pack("{s:s, s:s+}", "$schema", "http://json-schema.org/draft-07/schema#",
+                             "title", "A configuration of profrelay ", version_number);
     json_t *definitions = json_schema_definitions();
     json_t *sections = json_object();
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/version.h"
 #include "http/grpc.h"
 #include "upstream/proxy.h"
 
@@ -246,7 +247,8 @@ enum status upstream_head_for(struct upstream *upstream, struct slice tenant, co
                               struct slice path, struct http_headers own, struct arena *arena,
                               struct http_head *head, struct error *err)
 {
-    const struct http_header defaults[] = {HTTP_HEADER("user-agent", SLICE(USER_AGENT))};
+    const struct http_header defaults[] = {
+        HTTP_HEADER("user-agent", slice_from_string(version_user_agent))};
     struct header_list list = {0};
     struct slice credential;
 

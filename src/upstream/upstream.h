@@ -8,8 +8,6 @@
 #include "component/response_headers.h"
 #include "net/client/client.h"
 
-#define USER_AGENT "profrelay/" PROFRELAY_VERSION
-
 /* The keys that everything which calls a server has. */
 struct upstream_settings {
     struct tls_client_settings tls;

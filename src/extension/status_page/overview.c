@@ -1,5 +1,6 @@
 #include "extension/status_page/overview.h"
 
+#include "base/version.h"
 #include "component/listen_port.h"
 #include "component/memory_budget.h"
 #include "pipeline/graph_internal.h"
@@ -127,7 +128,7 @@ void overview_write(const struct component *self, struct json_writer *out)
 {
     struct budget_usage usage = budget_usage(self->runtime->budget);
 
-    json_put_string(out, "version", PROFRELAY_VERSION);
+    json_put_string(out, "version", version_number);
     json_put_count(out, "now", clock_wall() / MILLISECOND);
     json_put_count(out, "uptime_seconds", (uint64_t)(process_uptime() / SECOND));
     json_put_bool(out, "ready", self->runtime->ready);
