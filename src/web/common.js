@@ -7,6 +7,15 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export function button(properties, ...children) {
+  return element("button", { type: "button", ...properties }, ...children);
+}
+
+/** A name on one line. If it is too long, it loses its start, since the end says more. */
+export function longName(name) {
+  return element("span", { className: "long-name", title: name }, element("bdi", {}, name));
+}
+
 export function muted(text) {
   return element("span", { className: "muted" }, text);
 }
@@ -77,4 +86,30 @@ export function formatShare(part, whole) {
 export function formatDuration(seconds) {
   const [size, name] = LONG_UNITS.find(([unit]) => seconds >= 2 * unit) ?? [1, "s"];
   return `${Math.max(0, Math.floor(seconds / size))} ${name}`;
+}
+
+/** The difference of two shares, in percentage points. */
+export function formatChange(change) {
+  const points = Math.abs(100 * change).toFixed(2);
+  return Number(points) === 0 ? "0" : `${change > 0 ? "+" : "−"}${points}`;
+}
+
+/** A time of day, after its date unless that is today. */
+export function formatTime(time, withDate = false) {
+  const date = new Date(time);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return isToday && !withDate ? date.toLocaleTimeString() : date.toLocaleString();
+}
+
+export function formatSpan(from, to, withDate = false) {
+  const [start, end] = [new Date(from), new Date(to)];
+  const isOneDay = start.toDateString() === end.toDateString();
+  const last = isOneDay ? end.toLocaleTimeString() : end.toLocaleString();
+  const first = formatTime(from, withDate);
+  return first.endsWith(last) ? first : `${first} to ${last}`;
+}
+
+/** Joins the parts that are not empty or false. */
+export function listed(...parts) {
+  return parts.filter(Boolean).join(" · ");
 }

@@ -3,11 +3,13 @@
 // the cost of a picture does not grow with the profile.
 
 import { element } from "./common.js";
-import { NONE } from "./flame_tree.js";
+import { hashOf, NONE } from "./flame_tree.js";
 
 const ROW = 19;
 const LEAST_WIDTH = 0.5;
 const LEAST_LABELLED_WIDTH = 26;
+/** A comparison's colours are fullest at its largest change, or at this if that is less. */
+const LEAST_FULL_CHANGE = 0.05;
 const ZOOM_MILLISECONDS = 180;
 
 /** Hue and saturation, by `profile.frame.type`. */
@@ -30,14 +32,6 @@ const TINTS = new Map([
   ["", [38, 6]],
 ]);
 
-function hashOf(text) {
-  let hash = 0;
-  for (let i = 0; i < text.length; i++) {
-    hash = (hash * 31 + text.charCodeAt(i)) % 65521;
-  }
-  return hash;
-}
-
 export class FlameCanvas {
   tree = null;
   zoomed = 0;
@@ -47,7 +41,7 @@ export class FlameCanvas {
   #animation = 0;
   #colours = [];
 
-  /** `on` has `point(node)`, `zoom(node)` and `theme()`. */
+  /** `on` has `point(node)` and `theme()`, and `zoom(node)`, which asks for a zoom. */
   constructor(parent, on) {
     this.on = on;
     this.canvas = element("canvas", { tabIndex: 0 });
@@ -65,7 +59,12 @@ export class FlameCanvas {
 
     canvas.addEventListener("pointermove", (event) => this.#point(this.#nodeAt(event)));
     canvas.addEventListener("pointerleave", () => this.#point(this.zoomed));
-    canvas.addEventListener("click", (event) => this.zoom(this.#nodeAt(event)));
+    canvas.addEventListener("click", (event) => {
+      const node = this.#nodeAt(event);
+      if (node !== NONE) {
+        this.on.zoom(node);
+      }
+    });
     canvas.addEventListener("keydown", (event) => this.#press(event));
     scroller.addEventListener("scroll", () => this.#draw());
     new ResizeObserver(() => requestAnimationFrame(() => this.#fit())).observe(scroller);
@@ -87,6 +86,9 @@ export class FlameCanvas {
       saturation: Number(read("--frame-saturation")),
       text: read("--frame-text"),
       match: read("--match"),
+      unchanged: read("--unchanged"),
+      gained: read("--gained"),
+      lost: read("--lost"),
       font: `11.5px ${style.fontFamily}`,
     };
   }
@@ -99,20 +101,29 @@ export class FlameCanvas {
     return `hsl(${hue + shade} ${saturation * theme.saturation}% ${theme.lightness + shade * 0.8}%)`;
   }
 
-  /** With `keepPosition`, the zoom and the cursor stay on the same stacks. */
-  show(tree, keepPosition) {
-    const find = (node) => (keepPosition && this.tree ? tree.counterpart(this.tree, node) : 0);
+  #changeColour(node) {
+    const { theme, tree } = this;
+    const change = tree.change(node);
+    const strength = Math.sqrt(Math.abs(change) / Math.max(tree.largestChange, LEAST_FULL_CHANGE));
+    const tint = change > 0 ? theme.gained : theme.lost;
+    return `color-mix(in srgb, ${tint} ${Math.round(100 * strength)}%, ${theme.unchanged})`;
+  }
+
+  /** The cursor stays on its stack. So does the scrolling, unless `isNew`. */
+  show(tree, zoomed, isNew) {
+    const wasAtZoom = isNew || !this.tree || this.cursor === this.zoomed;
 
     cancelAnimationFrame(this.#animation);
-    [this.zoomed, this.cursor] = [find(this.zoomed), find(this.cursor)];
+    this.cursor = wasAtZoom ? zoomed : tree.locate(this.tree.path(this.cursor)).node;
+    this.zoomed = zoomed;
     this.tree = tree;
     this.#matches = null;
     this.#colours = [];
-    this.#range = this.#rangeOf(this.zoomed);
-    this.scroller.scrollTop = keepPosition ? this.scroller.scrollTop : 0;
+    this.#range = this.#rangeOf(zoomed);
     this.#fit();
-    this.on.zoom(this.zoomed);
-    this.on.point(this.cursor);
+    if (isNew) {
+      this.#moveTo(zoomed);
+    }
   }
 
   /** `frames` marks the matching ones; null ends the search. */
@@ -122,9 +133,6 @@ export class FlameCanvas {
   }
 
   zoom(node) {
-    if (node === NONE || !this.tree) {
-      return;
-    }
     const from = this.#range;
     const to = this.#rangeOf(node);
     const began = performance.now();
@@ -137,8 +145,6 @@ export class FlameCanvas {
       this.#draw();
       if (progress < 1) {
         this.#animation = requestAnimationFrame(step);
-      } else {
-        this.on.zoom(node);
       }
     };
 
@@ -150,7 +156,7 @@ export class FlameCanvas {
   }
 
   #rangeOf(node) {
-    return [this.tree.start[node], this.tree.start[node] + (this.tree.total[node] || 1)];
+    return [this.tree.start[node], this.tree.start[node] + (this.tree.width[node] || 1)];
   }
 
   /** Makes the sheet as tall as the deepest frame that this zoom shows. */
@@ -159,12 +165,12 @@ export class FlameCanvas {
     if (!tree || scroller.clientWidth === 0) {
       return;
     }
-    const least = (tree.total[this.zoomed] / scroller.clientWidth) * LEAST_WIDTH;
+    const least = (tree.width[this.zoomed] / scroller.clientWidth) * LEAST_WIDTH;
     let deepest = 0;
 
     tree.walk(this.zoomed, (node) => {
-      deepest = tree.total[node] >= least ? Math.max(deepest, tree.depth[node]) : deepest;
-      return tree.total[node] >= least;
+      deepest = tree.width[node] >= least ? Math.max(deepest, tree.depth[node]) : deepest;
+      return tree.width[node] >= least;
     });
     this.sheet.style.height = `${(deepest + 1) * ROW}px`;
     canvas.style.height = `${scroller.clientHeight}px`;
@@ -189,7 +195,7 @@ export class FlameCanvas {
     context.textBaseline = "middle";
     tree.walk(0, (node) => {
       const left = Math.max(0, (tree.start[node] - from) * scale);
-      const right = Math.min(clientWidth, (tree.start[node] + tree.total[node] - from) * scale);
+      const right = Math.min(clientWidth, (tree.start[node] + tree.width[node] - from) * scale);
       const y = tree.depth[node] * ROW - scrollTop;
       const visible = right - left >= LEAST_WIDTH && y < clientHeight;
 
@@ -208,7 +214,11 @@ export class FlameCanvas {
 
     this.#colours[frame] ??= this.colour(tree.types[frame], tree.names[frame]);
     context.globalAlpha = faded ? 0.4 : 1;
-    context.fillStyle = matches ? theme.match : this.#colours[frame];
+    if (tree.compares) {
+      context.fillStyle = this.#changeColour(node);
+    } else {
+      context.fillStyle = matches ? theme.match : this.#colours[frame];
+    }
     context.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
     if (width >= LEAST_LABELLED_WIDTH) {
       context.globalAlpha = faded ? 0.75 : 1;
@@ -227,7 +237,7 @@ export class FlameCanvas {
     const { tree, scroller } = this;
     const [from, to] = this.#range;
     const at = from + (offsetX / scroller.clientWidth) * (to - from);
-    const holds = (node) => tree.start[node] <= at && at < tree.start[node] + tree.total[node];
+    const holds = (node) => tree.start[node] <= at && at < tree.start[node] + tree.width[node];
     let node = tree ? 0 : NONE;
 
     for (let y = offsetY + scroller.scrollTop; y >= ROW && node !== NONE; y -= ROW) {
@@ -272,7 +282,7 @@ export class FlameCanvas {
       return node;
     }
     if (key === "ArrowDown") {
-      return tree.callees(cursor).sort((a, b) => tree.total[b] - tree.total[a])[0] ?? cursor;
+      return tree.callees(cursor).sort((a, b) => tree.width[b] - tree.width[a])[0] ?? cursor;
     }
     const siblings = inside ? tree.callees(tree.caller[cursor]) : [cursor];
     return siblings[siblings.indexOf(cursor) + (key === "ArrowLeft" ? -1 : 1)] ?? cursor;
@@ -285,9 +295,9 @@ export class FlameCanvas {
     if (event.key.startsWith("Arrow")) {
       this.#moveTo(this.#neighbour(event.key));
     } else if (event.key === "Enter" || event.key === " ") {
-      this.zoom(this.cursor);
+      this.on.zoom(this.cursor);
     } else if (event.key === "Escape") {
-      this.zoom(0);
+      this.on.zoom(0);
     } else {
       return;
     }
@@ -295,15 +305,16 @@ export class FlameCanvas {
   }
 }
 
-/** A name that fits. Its package or path goes first, since the end says more. */
+/** A name that fits. It loses its path, then its arguments, then its start: the end says more. */
 function fitted(context, name, width) {
-  if (context.measureText(name).width <= width) {
+  const fits = (text) => context.measureText(text).width <= width;
+
+  if (fits(name)) {
     return name;
   }
-  const slash = name.lastIndexOf("/", name.search(/[(<[]|$/));
-  const short = name.slice(slash + 1) || name;
-  const needed = context.measureText(short).width;
-  const room = Math.floor((short.length * width) / needed) - 2;
+  const short = name.slice(name.lastIndexOf("/", name.search(/[(<[]|$/)) + 1) || name;
+  const bare = short.replace(/(?<=.)\([^()]*\)$/, "").trimEnd();
+  const room = Math.floor((bare.length * width) / context.measureText(bare).width) - 2;
 
-  return needed <= width ? short : `${short.slice(0, Math.max(1, room))}…`;
+  return [short, bare].find(fits) ?? `…${bare.slice(-Math.max(1, room))}`;
 }

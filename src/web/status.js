@@ -1,52 +1,17 @@
 // Keeps the status page up to date. It asks for nothing while the tab is hidden.
 
-import { counted, formatBytes, formatDuration } from "./common.js";
-import { FlameView } from "./flame_view.js";
-import {
-  exporterRow,
-  refusalRow,
-  senderRow,
-  targetRow,
-  throughputTiles,
-  unnamedRows,
-  welcome,
-} from "./status_parts.js";
+import { changeView } from "./address.js";
+import { formatBytes, formatDuration, listed } from "./common.js";
+import { patch } from "./patch.js";
+import { byId, fetchJson, Profiles } from "./profiles.js";
+import { badge, exporterRows, refusalRows, senderRows, targetRows, throughputTiles, troubles, unnamedRows } from "./status_parts.js";
+import { copyCommand, welcome } from "./welcome.js";
 
 const POLL_MILLISECONDS = 1000;
-const PATIENCE_MILLISECONDS = 30_000;
-/** A live graph rests this long, and at least ten times as long as it took to load. */
-const FLAME_REST_MILLISECONDS = 3000;
+/** A relay that takes longer than this to answer is shown as not answering. */
+const LATE_MILLISECONDS = 2500;
 
-const byId = (id) => document.getElementById(id);
-
-async function fetchJson(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
-  if (!response.ok) {
-    throw new Error((await response.text()).trim());
-  }
-  return response.json();
-}
-
-/** Changes only what differs, so that focus and selected text outlast an update. */
-function patch(parent, wanted) {
-  wanted.forEach((node, i) => {
-    const old = parent.childNodes[i];
-
-    if (!old) {
-      parent.append(node);
-    } else if (old.isEqualNode(node)) {
-      return;
-    } else if (node.hasChildNodes() && old.cloneNode().isEqualNode(node.cloneNode())) {
-      old.onclick = node.onclick;
-      patch(old, [...node.childNodes]);
-    } else {
-      old.replaceWith(node);
-    }
-  });
-  while (parent.childNodes.length > wanted.length) {
-    parent.lastChild.remove();
-  }
-}
+const profiles = new Profiles();
 
 /** `frame` is hidden while there is nothing in it. */
 function fill(id, nodes, frame = byId(id)) {
@@ -54,135 +19,61 @@ function fill(id, nodes, frame = byId(id)) {
   frame.hidden = nodes.length === 0;
 }
 
-/** The flame graph, and when to load it anew. */
-class Profiles {
-  #service = "";
-  #version = null; // What was kept when the graph was last asked for.
-  #restUntil = 0;
-  #loads = 0;
+/** Each state is a tone and a text. Unlike other text, these change even while selected. */
+function showStates(states) {
+  const root = byId("state");
 
-  constructor() {
-    this.view = new FlameView(byId("flame"), (service) => this.choose(service));
-    byId("latest").onchange = () => this.#load();
-  }
-
-  choose(service) {
-    this.#service = service;
-    this.#load();
-  }
-
-  update({ recent }) {
-    const { requests, bytes, max_bytes, added, passed_over, too_large } = recent;
-    const version = `${added} ${requests} ${bytes}`;
-    const wanted = byId("live").checked && performance.now() >= this.#restUntil;
-
-    byId("profiles").hidden = added + passed_over + too_large === 0;
-    byId("kept").textContent = [
-      `Kept for this graph: ${counted(requests, "request")},`,
-      `${formatBytes(bytes)} of at most ${formatBytes(max_bytes)}.`,
-      passed_over > 0 && `Passed over to keep the page cheap: ${counted(passed_over, "request")}.`,
-      too_large > 0 && `Too large to keep: ${counted(too_large, "request")}.`,
-      passed_over + too_large > 0 && "That has no bearing on what the exporters get.",
-    ]
-      .filter(Boolean)
-      .join(" ");
-    if (byId("profiles").hidden) {
-      this.#version = null;
-    } else if (version !== this.#version && wanted) {
-      this.#version = version;
-      this.#load();
-    }
-  }
-
-  async #load() {
-    const number = ++this.#loads;
-    const began = performance.now();
-    const query = new URLSearchParams({ service: this.#service, latest: byId("latest").checked });
-    let problem = "";
-
-    this.#restUntil = Number.POSITIVE_INFINITY;
-    try {
-      const answer = await fetchJson(`api/flame?${query}`);
-      if (number === this.#loads) {
-        this.#show(answer, query);
-      }
-    } catch (error) {
-      problem = `The flame graph could not be loaded: ${error.message}.`;
-      this.#version = null;
-    }
-    if (number === this.#loads) {
-      const now = performance.now();
-      this.#restUntil = now + Math.max(FLAME_REST_MILLISECONDS, 10 * (now - began));
-      fill("problem", problem ? [new Text(problem)] : []);
-    }
-  }
-
-  #show({ flame, services, requests, oldest, newest }, query) {
-    const times = new Set([oldest, newest].map((time) => new Date(time).toLocaleTimeString()));
-
-    this.view.show(flame, services, this.#service);
-    byId("covered").textContent =
-      requests > 0 ? `${counted(requests, "request")}, ${[...times].join(" to ")}` : "";
-    for (const format of ["otlp", "pprof"]) {
-      byId(format).href = `api/profile.${format}?${query}`;
-      byId(format).hidden = requests === 0;
-    }
+  if (root.dataset.states !== JSON.stringify(states)) {
+    root.dataset.states = JSON.stringify(states);
+    root.replaceChildren(...states.map(([tone, text]) => badge(tone, text)));
+    document.title = listed(["bad", "warn"].includes(states[0][0]) && `⚠ ${states[0][1]}`, "profrelay");
   }
 }
 
-function showState(tone, text) {
-  byId("state").className = `badge ${tone}`;
-  patch(byId("state"), [new Text(text)]);
-}
-
-function stateOf({ ready, exporters, throughput }) {
-  if (!ready) {
-    return ["warn", "Shutting down"];
-  }
-  if (exporters.some(({ state }) => state === "failing")) {
-    return ["bad", "An exporter is failing"];
-  }
-  return throughput.last_minute.requests > 0 ? ["good", "Receiving"] : ["", "Waiting for profiles"];
+function statesOf(status) {
+  const found = troubles(status);
+  const isReceiving = status.throughput.last_minute.requests > 0;
+  return found.length > 0 ? found : [isReceiving ? ["good", "Receiving"] : ["", "Waiting for profiles"]];
 }
 
 function showStatus(status) {
-  const { now, memory, senders, recent, throughput } = status;
-  const arrived = senders.length > 0;
+  const { memory } = status;
+  const arrived = status.senders.length > 0;
   const fillSection = (id, nodes) => fill(id, nodes, byId(id).parentElement);
 
-  showState(...stateOf(status));
-  byId("process").textContent = [
-    status.version,
-    `up ${formatDuration(status.uptime_seconds)}`,
-    `${formatBytes(memory.used)} of ${formatBytes(memory.limit)} in use`,
-  ].join(" · ");
-  senders.sort((a, b) => a.service.localeCompare(b.service) || a.first_seen - b.first_seen);
-  fill("throughput", arrived ? throughputTiles(throughput) : []);
+  document.body.classList.remove("offline");
+  showStates(statesOf(status));
+  patch(byId("process"), [
+    listed(
+      status.version,
+      `up ${formatDuration(status.uptime_seconds)}`,
+      `${formatBytes(memory.used)} of ${formatBytes(memory.limit)} in use`,
+    ),
+  ]);
+  fill("throughput", arrived ? throughputTiles(status) : []);
   fill("welcome", arrived ? [] : welcome(status));
-  fill(
-    "senders",
-    senders.map((sender) => senderRow(sender, now, recent.requests > 0)),
-  );
-  fillSection(
-    "exporters",
-    status.exporters.map((exporter) => exporterRow(exporter, now)),
-  );
-  fillSection("refused", status.refused.map(refusalRow));
+  fill("senders", senderRows(status));
+  fillSection("exporters", exporterRows(status));
+  fillSection("refused", refusalRows(status));
   fillSection("unnamed", unnamedRows(status));
-  fillSection("targets", status.scrape_targets.map(targetRow));
+  fillSection("targets", targetRows(status));
+  profiles.update(status.recent);
 }
 
-const profiles = new Profiles();
+function showOffline() {
+  document.body.classList.add("offline");
+  showStates([["bad", "The relay does not answer"]]);
+}
 
 async function refresh() {
+  const late = setTimeout(showOffline, LATE_MILLISECONDS);
   const status = await fetchJson("api/status").catch(() => null);
 
-  document.body.classList.toggle("offline", status === null);
+  clearTimeout(late);
   if (status === null) {
-    showState("bad", "The relay does not answer");
+    showOffline();
   } else {
     showStatus(status);
-    profiles.update(status);
   }
 }
 
@@ -196,10 +87,12 @@ async function poll() {
   }
 }
 
-byId("senders").addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target }) => {
   if (target.name === "draw") {
-    profiles.choose(target.value);
+    changeView({ service: target.value, zoom: undefined });
     byId("profiles").scrollIntoView();
+  } else if (target.name === "copy") {
+    copyCommand(target.previousSibling);
   }
 });
 poll();

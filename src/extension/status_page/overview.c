@@ -11,6 +11,18 @@
 #include "telemetry/metrics.h"
 #include "telemetry/process.h"
 
+static bool takes_pyroscope(const struct component *receiver)
+{
+    const struct config_schema *schema = receiver->type->schema;
+
+    SCHEMA_FOR_EACH (key, schema) {
+        if (key->type == CONFIG_BOOL && strcmp(key->name, "pyroscope") == 0) {
+            return *(const bool *)((const char *)receiver->settings + key->offset);
+        }
+    }
+    return strcmp(receiver->type->name, "pyroscope") == 0;
+}
+
 static void write_listener(const struct component *receiver, const char *protocol,
                            const struct listen_port_settings *port, struct json_writer *out)
 {
@@ -22,6 +34,8 @@ static void write_listener(const struct component *receiver, const char *protoco
     json_put_bool(out, "unix",
                   slice_strip_prefix(&endpoint, "unix:") || port->transport == TRANSPORT_UNIX);
     json_put_text(out, "endpoint", endpoint);
+    json_put_bool(out, "otlp", strcmp(receiver->type->name, "otlp") == 0);
+    json_put_bool(out, "pyroscope", takes_pyroscope(receiver));
     json_put_bool(out, "tls", port->tls.enabled);
     json_put_bool(out, "auth", port->auth.authenticator[0] != '\0');
     json_put_close(out, '}');

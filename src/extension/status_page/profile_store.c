@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "telemetry/clock.h"
 #include "transform/levels.h"
 
 /* How much larger JSON is than protobuf, roughly. An underestimate is charged after encoding. */
@@ -15,6 +16,13 @@ struct share {
     int64_t turn; /* From when it is within its share of the rate again. */
 };
 
+static uint64_t next_moment(struct profile_store *store)
+{
+    uint64_t now = clock_wall() / (MILLISECOND / 1000);
+
+    return store->moment = MAX(store->moment + 1, now);
+}
+
 void profile_store_init(struct profile_store *store, struct memory_budget *budget, size_t max_bytes,
                         int64_t max_age)
 {
@@ -23,6 +31,8 @@ void profile_store_init(struct profile_store *store, struct memory_budget *budge
     account_open(&store->account, budget, ACCOUNT_BODY);
     pthread_mutex_init(&store->lock, NULL);
     list_init(&store->kept);
+    list_init(&store->retired);
+    store->first_moment = next_moment(store);
     /* With room for each request, the map never evicts a share that is in use. */
     map_init(&store->shares, sizeof(struct share), max_bytes / STORE_MIN_SIZE + 1, NULL);
 }
@@ -46,7 +56,21 @@ void stored_profile_unref(struct stored_profile *kept)
     }
 }
 
-static void drop(struct profile_store *store, struct stored_profile *kept)
+static void forget_retired(struct profile_store *store, int64_t now, size_t cap)
+{
+    LIST_FOR_EACH (member, &store->retired) {
+        struct stored_profile *retired = CONTAINER_OF(member, struct stored_profile, link);
+
+        if (retired->expiry > now && store->retired_bytes <= cap) {
+            return;
+        }
+        list_remove(&retired->link);
+        store->retired_bytes -= counted_size(retired->bytes.len);
+        stored_profile_unref(retired);
+    }
+}
+
+static void drop(struct profile_store *store, struct stored_profile *kept, int64_t now)
 {
     size_t size = counted_size(kept->bytes.len);
 
@@ -57,24 +81,32 @@ static void drop(struct profile_store *store, struct stored_profile *kept)
     if (kept->share->bytes == 0) {
         map_remove(&store->shares, kept->share);
     }
-    stored_profile_unref(kept);
+    if (!kept->was_taken) {
+        stored_profile_unref(kept);
+        return;
+    }
+    kept->retired = next_moment(store);
+    kept->expiry = saturating_add(now, MIN(STORE_RETIRED_FOR, store->max_age));
+    list_append(&store->retired, &kept->link);
+    store->retired_bytes += size;
 }
 
-static void expire(struct profile_store *store, int64_t now)
+static void expire(struct profile_store *store, int64_t now, size_t cap)
 {
     LIST_FOR_EACH (member, &store->kept) {
         struct stored_profile *kept = CONTAINER_OF(member, struct stored_profile, link);
 
         if (kept->expiry > now) {
-            return;
+            break;
         }
-        drop(store, kept);
+        drop(store, kept, kept->expiry);
     }
+    forget_retired(store, now, cap);
 }
 
 void profile_store_deinit(struct profile_store *store)
 {
-    expire(store, INT64_MAX);
+    expire(store, INT64_MAX, 0);
     map_deinit(&store->shares);
     pthread_mutex_destroy(&store->lock);
     account_close(&store->account);
@@ -126,10 +158,11 @@ static enum status insert(struct profile_store *store, struct stored_profile *ke
 {
     size_t size = counted_size(kept->bytes.len);
 
-    expire(store, now);
+    expire(store, now, cap);
     while (store->count > 0 && store->bytes + size > cap) {
-        drop(store, most_expendable(store, map_get(&store->shares, service), size));
+        drop(store, most_expendable(store, map_get(&store->shares, service), size), now);
     }
+    forget_retired(store, now, cap);
     kept->share = map_put(&store->shares, service);
     if (kept->share == NULL) {
         return STATUS_NO_MEMORY;
@@ -137,6 +170,8 @@ static enum status insert(struct profile_store *store, struct stored_profile *ke
     kept->share->bytes += size;
     kept->share->turn = now + (int64_t)((double)(size * store->shares.count) / STORE_RATE * SECOND);
     kept->expiry = saturating_add(now, store->max_age);
+    kept->added = next_moment(store);
+    kept->retired = UINT64_MAX;
     list_append(&store->kept, &kept->link);
     store->count++;
     store->bytes += size;
@@ -217,41 +252,62 @@ void profile_store_retract(struct profile_store *store, const struct request *re
         struct stored_profile *kept = CONTAINER_OF(member, struct stored_profile, link);
 
         if (kept->arrival == request->arrival) {
-            drop(store, kept);
+            drop(store, kept, clock_steady());
         }
     }
     pthread_mutex_unlock(&store->lock);
 }
 
-struct stored_list profile_store_take(struct profile_store *store, int64_t now, struct arena *arena)
+static void take_from(struct list *from, uint64_t moment, struct stored_list *list)
 {
+    LIST_FOR_EACH (member, from) {
+        struct stored_profile *kept = CONTAINER_OF(member, struct stored_profile, link);
+
+        if (kept->added <= moment && moment < kept->retired && list->len < list->cap) {
+            atomic_fetch_add(&kept->references, 1);
+            kept->was_taken = true;
+            list->at[list->len++] = kept;
+        }
+    }
+}
+
+static int compare_arrivals(const void *left, const void *right)
+{
+    const struct stored_profile *a = *(struct stored_profile *const *)left;
+    const struct stored_profile *b = *(struct stored_profile *const *)right;
+
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+struct stored_list profile_store_take(struct profile_store *store, int64_t now, uint64_t *moment,
+                                      struct arena *arena)
+{
+    size_t cap = current_cap(store);
     struct stored_list list = {0};
 
     /* Before the lock: a worker's allocation may wait for others, who may want the lock. */
-    if (!VECTOR_RESERVE(arena, &list, store->max_bytes / STORE_MIN_SIZE)) {
+    if (!VECTOR_RESERVE(arena, &list, store->max_bytes / STORE_MIN_SIZE + 1)) {
         return list;
     }
     pthread_mutex_lock(&store->lock);
-    expire(store, now);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what expire() frees has left the list. */
-    LIST_FOR_EACH (member, &store->kept) {
-        struct stored_profile *kept = CONTAINER_OF(member, struct stored_profile, link);
-
-        if (list.len < list.cap) {
-            atomic_fetch_add(&kept->references, 1);
-            list.at[list.len++] = kept;
-        }
-    }
+    expire(store, now, cap);
+    *moment = *moment != 0 ? *moment : next_moment(store);
+    take_from(&store->retired, *moment, &list);
+    take_from(&store->kept, *moment, &list);
     pthread_mutex_unlock(&store->lock);
+    qsort(list.at, list.len, sizeof(struct stored_profile *), compare_arrivals);
     return list;
 }
 
 void profile_store_write(struct profile_store *store, int64_t now, struct json_writer *out)
 {
+    size_t cap = current_cap(store);
+
     json_put_open(out, "recent", '{');
-    json_put_count(out, "max_bytes", current_cap(store));
+    json_put_count(out, "max_bytes", cap);
+    json_put_count(out, "first_moment", store->first_moment);
     pthread_mutex_lock(&store->lock);
-    expire(store, now);
+    expire(store, now, cap);
     json_put_count(out, "bytes", store->bytes);
     json_put_count(out, "requests", store->count);
     json_put_count(out, "added", store->added);

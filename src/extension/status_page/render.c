@@ -1,51 +1,19 @@
 #include "extension/status_page/render.h"
 
 #include "base/json_write.h"
-#include "base/text.h"
+#include "extension/status_page/choices.h"
 #include "profile/compact/compact.h"
+#include "profile/default_type.h"
 #include "telemetry/clock.h"
 #include "transform/drop_frames.h"
 #include "transform/levels.h"
 #include "transform/merge.h"
+#include "transform/prune.h"
 
 /* A pprof download, before it is compressed, may be this many times the cap on what is kept. Real
  * profiles stay far below it. */
 enum { PPROF_MAX_GROWTH = 4 };
 #define PPROF_LEAST_LIMIT (64 * MIB)
-
-static enum status parse_service(struct slice text, struct render_query *query, struct error *err)
-{
-    for (query->service_len = 0; text.len > 0; query->service_len++) {
-        if (query->service_len == sizeof query->service) {
-            return error_set(err, STATUS_MALFORMED, "service is longer than %d bytes",
-                             FLAME_MAX_SERVICE);
-        }
-        uint8_t *byte = &query->service[query->service_len];
-        bool escaped = text.data[0] == '%';
-
-        *byte = text.data[0] == '+' ? ' ' : text.data[0];
-        if (escaped && !hex_decode(slice_head(slice_skip(text, 1), 2), byte, 1)) {
-            return error_set(err, STATUS_MALFORMED, "service has a %% without two hex digits");
-        }
-        text = slice_skip(text, escaped ? 3 : 1);
-    }
-    return STATUS_OK;
-}
-
-enum status render_query_parse(struct slice text, struct render_query *query, struct error *err)
-{
-    for (struct slice field; slice_next_field(&text, '&', &field);) {
-        if (slice_is(field, "latest=true") || slice_is(field, "latest=false")) {
-            query->latest = slice_is(field, "latest=true");
-        } else if (!slice_strip_prefix(&field, "service=")) {
-            return error_set(err, STATUS_MALFORMED,
-                             "the parameters are service=NAME and latest=true");
-        } else if (parse_service(field, query, err) != STATUS_OK) {
-            return err->status;
-        }
-    }
-    return STATUS_OK;
-}
 
 /* One stored request, while it is being rendered. */
 struct part {
@@ -54,40 +22,61 @@ struct part {
     struct arena arena; /* A merged model points into it, and a flame graph does not. */
 };
 
+/* What has been added for one side. */
+struct side {
+    enum flame_side number;
+    const struct query_side *query;
+    uint64_t requests, oldest, newest;
+    struct levels levels;
+};
+
 struct render {
     const struct render_query *query;
     size_t pprof_limit;
+    uint64_t moment;
     struct arena arena;
-    struct text_set services; /* Of all requests, chosen or not. */
-    uint64_t requests, oldest, newest;
-    struct levels levels;
+    struct choices choices;
+    struct side sides[FLAME_SIDES];
     struct changes changes;
     struct flame flame;
     struct profiles merged;
 };
 
-static void note_services(struct render *render, const struct profiles *profiles)
+static void choose_resources(struct profiles *profiles, const struct query_text *wanted,
+                             struct slice (*text_of)(const struct resource *resource))
 {
-    VECTOR_FOR_EACH (resource, profiles->resources) {
-        struct slice service = flame_service_name(resource);
-
-        if (text_set_find(&render->services, service) == INDEX_NONE) {
-            text_set_add(&render->services, arena_copy(&render->arena, service));
-        }
-    }
+    KEEP_IF(resource, profiles->resources,
+            wanted->len == 0 || slice_equal(text_of(resource), query_text_slice(wanted)));
 }
 
-static void choose_resources(const struct render_query *query, struct profiles *profiles)
+static void choose_type(struct profiles *profiles, const struct query_text *wanted)
 {
-    struct slice wanted = slice_of(query->service, query->service_len);
-    uint32_t chosen = 0;
-
-    VECTOR_FOR_EACH (resource, profiles->resources) {
-        if (wanted.len == 0 || slice_equal(flame_service_name(resource), wanted)) {
-            profiles->resources.at[chosen++] = *resource;
+    if (wanted->len == 0) {
+        return;
+    }
+    for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
+        if (!profile_has_type(profiles, at.profile, query_text_slice(wanted))) {
+            at.profile->samples.len = 0;
         }
     }
-    profiles->resources.len = chosen;
+    prune_empty_profiles(profiles);
+}
+
+/* Leaves only what the side asks for. */
+static void choose(const struct render *render, const struct side *side, struct profiles *profiles)
+{
+    choose_resources(profiles, &render->query->service, flame_service_name);
+    choose_resources(profiles, &side->query->version, resource_version);
+    choose_type(profiles, &render->query->type);
+}
+
+/* Parts come newest first, so with `latest` only those of the first request are wanted. */
+static bool is_wanted(const struct render *render, const struct side *side, const struct part *part)
+{
+    uint64_t arrival = part->kept->arrival;
+
+    return arrival / MILLISECOND >= side->query->from && arrival / MILLISECOND <= side->query->to &&
+           (!render->query->latest || side->requests == 0 || arrival == side->newest);
 }
 
 static enum status read_part(struct part *part, struct profiles *profiles, struct error *err)
@@ -100,82 +89,112 @@ static enum status read_part(struct part *part, struct profiles *profiles, struc
                          err);
 }
 
-static enum status note_levels(struct render *render, struct part *part, struct error *err)
+static enum status note_levels(struct render *render, struct side *side, struct part *part,
+                               struct error *err)
 {
     struct profiles profiles;
 
     if (read_part(part, &profiles, err) != STATUS_OK) {
         return err->status;
     }
-    choose_resources(render->query, &profiles);
-    part->noted = levels_note(&render->levels, &profiles, part->kept->sender);
+    choose(render, side, &profiles);
+    part->noted = levels_note(&side->levels, &profiles, part->kept->sender);
     arena_deinit(&part->arena);
     return arena_check(&render->arena, err);
 }
 
-static enum status add_part(struct render *render, struct part *part, struct error *err)
+static enum status add_chosen(struct render *render, struct side *side, struct part *part,
+                              struct profiles *profiles, struct error *err)
 {
-    const struct render_query *query = render->query;
-    struct profiles profiles;
+    uint64_t arrival = part->kept->arrival;
 
-    if (read_part(part, &profiles, err) != STATUS_OK) {
-        return err->status;
-    }
-    note_services(render, &profiles);
-    choose_resources(query, &profiles);
-    if (profiles.resources.len == 0 || (query->latest && render->requests > 0)) {
-        arena_deinit(&part->arena);
-        return STATUS_OK;
-    }
-    render->requests++;
-    render->oldest = part->kept->arrival;
-    render->newest = MAX(render->newest, part->kept->arrival);
-    if (query->latest) {
-        part->noted = levels_note(&render->levels, &profiles, part->kept->sender);
+    side->requests += arrival != side->oldest;
+    side->oldest = arrival;
+    side->newest = MAX(side->newest, arrival);
+    if (render->query->latest) {
+        part->noted = levels_note(&side->levels, profiles, part->kept->sender);
     }
     if (arena_check(&render->arena, err) != STATUS_OK) {
         return err->status;
     }
-    levels_drop_earlier(&render->levels, part->noted, &profiles, &render->changes);
-    if (query->kind != RENDER_FLAME) {
-        return profiles_merge(&render->merged, &profiles, err);
+    levels_drop_earlier(&side->levels, part->noted, profiles, &render->changes);
+    if (render->query->kind != RENDER_FLAME) {
+        return profiles_merge(&render->merged, profiles, err);
     }
-    if (profiles_drop_frames(&profiles, &render->changes, err) != STATUS_OK ||
-        flame_add(&render->flame, FLAME_SHOWN, &profiles, err) != STATUS_OK) {
+    if (profiles_drop_frames(profiles, &render->changes, err) != STATUS_OK) {
         return err->status;
     }
-    arena_deinit(&part->arena);
-    return STATUS_OK;
+    return flame_add(&render->flame, side->number, profiles, err);
 }
 
-static enum status add_parts(struct render *render, struct part *parts, uint32_t count,
-                             struct error *err)
+static enum status add_part(struct render *render, struct side *side, struct part *part,
+                            struct error *err)
 {
+    bool is_flame = render->query->kind == RENDER_FLAME;
+    bool gathers_choices = is_flame && side->number == FLAME_SHOWN;
+    struct profiles profiles;
+
+    if (!gathers_choices && !is_wanted(render, side, part)) {
+        return STATUS_OK;
+    }
+    if (read_part(part, &profiles, err) != STATUS_OK) {
+        return err->status;
+    }
+    if (gathers_choices) {
+        choices_add_services(&render->choices, &profiles);
+        choose_resources(&profiles, &render->query->service, flame_service_name);
+        choices_add_request(&render->choices, &profiles, part->kept->arrival);
+    }
+    choose(render, side, &profiles);
+    bool is_chosen = profiles.resources.len > 0 && is_wanted(render, side, part);
+    enum status status = is_chosen ? add_chosen(render, side, part, &profiles, err) : STATUS_OK;
+
+    if (is_flame || !is_chosen) {
+        arena_deinit(&part->arena);
+    }
+    return status;
+}
+
+static enum status add_side(struct render *render, enum flame_side number, struct part *parts,
+                            uint32_t count, struct error *err)
+{
+    struct side *side = &render->sides[number];
+
+    *side = (struct side){.number = number, .query = &render->query->sides[number]};
+    levels_init(&side->levels, &render->arena);
     for (uint32_t i = 0; i < count && !render->query->latest; i++) {
-        if (parts[i].kept->has_levels && note_levels(render, &parts[i], err) != STATUS_OK) {
+        if (parts[i].kept->has_levels && is_wanted(render, side, &parts[i]) &&
+            note_levels(render, side, &parts[i], err) != STATUS_OK) {
             return err->status;
         }
     }
     /* Newest first, so that a limit cuts the oldest stacks. */
     for (uint32_t i = count; i-- > 0;) {
-        if (add_part(render, &parts[i], err) != STATUS_OK) {
+        if (add_part(render, side, &parts[i], err) != STATUS_OK) {
             return err->status;
         }
     }
     return arena_check(&render->arena, err);
 }
 
+static void write_side(const struct side *side, struct json_writer *out)
+{
+    json_put_count(out, "requests", side->requests);
+    json_put_count(out, "oldest", side->oldest / MILLISECOND);
+    json_put_count(out, "newest", side->newest / MILLISECOND);
+}
+
 static void write_flame(const struct render *render, struct json_writer *out)
 {
     json_put_open(out, NULL, '{');
-    json_put_count(out, "requests", render->requests);
-    json_put_count(out, "oldest", render->oldest / MILLISECOND);
-    json_put_count(out, "newest", render->newest / MILLISECOND);
-    json_put_open(out, "services", '[');
-    VECTOR_FOR_EACH (service, render->services) {
-        json_put_text(out, NULL, *service);
+    json_put_count(out, "at", render->moment);
+    write_side(&render->sides[FLAME_SHOWN], out);
+    if (render->query->compares) {
+        json_put_open(out, "base", '{');
+        write_side(&render->sides[FLAME_BASE], out);
+        json_put_close(out, '}');
     }
-    json_put_close(out, ']');
+    choices_write(&render->choices, out);
     json_put_open(out, "flame", '{');
     flame_write_members(&render->flame, out);
     json_put_close(out, '}');
@@ -209,7 +228,12 @@ static enum status write_result(struct render *render, struct buffer *out, struc
         write_flame(render, &(struct json_writer){.out = out});
         return buffer_check(out, err);
     }
-    if (render->requests == 0) {
+    uint64_t requests = render->sides[FLAME_SHOWN].requests;
+
+    if (render->query->requests != 0 && requests != render->query->requests) {
+        return error_set(err, STATUS_INVALID, "the profiles of that graph are no longer all kept");
+    }
+    if (requests == 0) {
         return error_set(err, STATUS_INVALID, "no such profile is kept");
     }
     if (profiles_compact(&render->merged, err) != STATUS_OK) {
@@ -232,9 +256,12 @@ static enum status write_list(struct render *render, struct stored_list list, st
         parts[i].kept = list.at[i];
         arena_init_scratch(&parts[i].arena, &render->arena);
     }
-    enum status status = add_parts(render, parts, list.len, err) == STATUS_OK
-                             ? write_result(render, out, err)
-                             : err->status;
+    enum status status = add_side(render, FLAME_SHOWN, parts, list.len, err);
+
+    if (status == STATUS_OK && render->query->compares) {
+        status = add_side(render, FLAME_BASE, parts, list.len, err);
+    }
+    status = status == STATUS_OK ? write_result(render, out, err) : status;
     for (uint32_t i = 0; i < list.len; i++) {
         arena_deinit(&parts[i].arena);
     }
@@ -247,12 +274,13 @@ enum status render_write(struct profile_store *store, const struct render_query 
     struct render render = {.query = query,
                             .pprof_limit =
                                 MAX(PPROF_LEAST_LIMIT, PPROF_MAX_GROWTH * store->max_bytes),
-                            .services.arena = &render.arena};
+                            .moment = query->at};
 
     arena_init(&render.arena, out->limit, out->meter);
-    levels_init(&render.levels, &render.arena);
-    flame_init(&render.flame, &render.arena, false);
-    struct stored_list list = profile_store_take(store, clock_steady(), &render.arena);
+    choices_init(&render.choices, &render.arena);
+    flame_init(&render.flame, &render.arena, query->compares);
+    struct stored_list list =
+        profile_store_take(store, clock_steady(), &render.moment, &render.arena);
     enum status status = write_list(&render, list, out, err);
 
     VECTOR_FOR_EACH (kept, list) {

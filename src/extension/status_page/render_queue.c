@@ -123,8 +123,8 @@ static void respond(const struct render_request *request)
         reply_refuse(request->exchange, 404, request->error.message);
         break;
     case STATUS_TOO_LARGE:
-        error_format(&advice, STATUS_TOO_LARGE,
-                     "%s; ask for one service, or for the latest request", request->error.message);
+        error_format(&advice, STATUS_TOO_LARGE, "%s; ask for one service, or for a shorter range",
+                     request->error.message);
         reply_refuse(request->exchange, 507, advice.message);
         break;
     default:
@@ -184,10 +184,10 @@ void render_queue_request(struct render_queue *renders, struct server_exchange *
 {
     static const struct server_exchange_handler handler = {
         .data = ignore_data, .end = ignore_end, .reset = on_reset};
-    struct render_query query = {.kind = kind};
+    struct render_query query;
     struct error err;
 
-    if (render_query_parse(parameters, &query, &err) != STATUS_OK) {
+    if (render_query_parse(kind, parameters, &query, &err) != STATUS_OK) {
         reply_refuse(exchange, 400, err.message);
         return;
     }
