@@ -22,7 +22,7 @@ soak: $(BINARY) $(TOOLS)/venv/ready
 	$(PYTEST) -n 0 -s tests/soak
 
 interop: $(BINARY) $(TOOLS)/venv/ready interop-tools
-	$(PYTEST) tests/interop $(ARGS)
+	$(PYTEST) --dist loadgroup tests/interop $(ARGS)
 
 interop-tools: symbolizer $(INTEROP_TOOLS) $(TOOLS)/prometheus $(TOOLS)/protos/v1.5 $(TOOLS)/protos/v1.8
 

@@ -205,8 +205,13 @@ export class FlameTree {
     this.width = this.total;
     if (this.compares) {
       // Both sides give width, so that what is new and what is gone can both be seen.
-      this.width = this.total.map((total, n) => this.share(total) + this.baseShare(this.baseTotal[n]));
-      this.largestChange = this.width.reduce((most, _, n) => Math.max(most, Math.abs(this.change(n))), 0);
+      this.width = this.total.map(
+        (total, n) => this.share(total) + this.baseShare(this.baseTotal[n]),
+      );
+      this.largestChange = this.width.reduce(
+        (most, _, n) => Math.max(most, Math.abs(this.change(n))),
+        0,
+      );
     }
     this.#link();
     this.#layOut();

@@ -2,7 +2,16 @@
 // the address, and everything is drawn from that.
 
 import { changeView, currentView, onViewChange } from "./address.js";
-import { button, counted, element, formatChange, formatShare, formatValue, listed, longName } from "./common.js";
+import {
+  button,
+  counted,
+  element,
+  formatChange,
+  formatShare,
+  formatValue,
+  listed,
+  longName,
+} from "./common.js";
 import { FlameCanvas } from "./flame_canvas.js";
 import { FlameTree, NONE, threadDepth, withoutThreads } from "./flame_tree.js";
 import { FunctionTable } from "./function_table.js";
@@ -57,7 +66,13 @@ export class FlameView {
     this.matches = element("span", { className: "flame-matches" });
     this.notice = element("span", { className: "notice" });
     this.legend = element("div", { className: "flame-legend muted" });
-    const detail = element("div", { className: "flame-detail" }, this.name, this.figures, this.matches);
+    const detail = element(
+      "div",
+      { className: "flame-detail" },
+      this.name,
+      this.figures,
+      this.matches,
+    );
     const panes = element("div", { className: "flame-panes" });
 
     this.graph = new FlameCanvas(panes, {

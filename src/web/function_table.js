@@ -1,7 +1,16 @@
 // A sortable table of functions, with their own and their total weight.
 
 import { changeView, currentView } from "./address.js";
-import { button, element, formatChange, formatCount, formatShare, formatValue, longName, muted } from "./common.js";
+import {
+  button,
+  element,
+  formatChange,
+  formatCount,
+  formatShare,
+  formatValue,
+  longName,
+  muted,
+} from "./common.js";
 import { keyed, patch } from "./patch.js";
 
 const ROWS_AT_A_TIME = 100;
@@ -15,8 +24,13 @@ function weightColumn(tree, key, title) {
   const cell = (entry) => {
     const value = formatValue(entry[key], tree.unit);
     const share = formatShare(entry[key], tree.whole);
-    const parts = tree.compares ? [share] : [value, " ", muted(share)];
-    return bar(element("td", { className: "weight", title: value }, ...parts), tree.share(entry[key]));
+    const parts = tree.compares
+      ? [share]
+      : [element("span", { className: "amount" }, `${value} `), muted(share)];
+    return bar(
+      element("td", { className: "weight", title: value }, ...parts),
+      tree.share(entry[key]),
+    );
   };
   return { key, title, cell, value: (entry) => entry[key] };
 }
@@ -33,7 +47,8 @@ function changeColumn(tree, key, baseKey, title) {
 }
 
 function columnsOf(tree) {
-  const cell = ({ name }) => element("td", {}, button({ name: "function", value: name }, longName(name)));
+  const cell = ({ name }) =>
+    element("td", {}, button({ name: "function", value: name }, longName(name)));
 
   return [
     { key: "name", title: "Function", cell, value: ({ name }) => name },

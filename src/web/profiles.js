@@ -37,7 +37,11 @@ function sidesOf({ compare, from, to, version, base_from, base_to, base_version 
 function flameQuery(view) {
   const { service, type, latest, at } = view;
   const [side, base] = sidesOf(view);
-  const compared = base && { base_from: base.from ?? 0, base_to: base.to, base_version: base.version };
+  const compared = base && {
+    base_from: base.from ?? 0,
+    base_to: base.to,
+    base_version: base.version,
+  };
   return queryString({ service, type, latest, at, ...side, ...compared });
 }
 
@@ -85,7 +89,12 @@ export class Profiles {
 
   /** A comparison opens with the two halves of the timeline, or with the two newest versions. */
   #comparison(compare) {
-    const plain = { ...NO_RANGES, compare: compare || undefined, version: undefined, base_version: undefined };
+    const plain = {
+      ...NO_RANGES,
+      compare: compare || undefined,
+      version: undefined,
+      base_version: undefined,
+    };
     const times = this.#drawn?.points.map(({ time }) => time).sort((a, b) => a - b) ?? [];
 
     if (compare === "versions") {
@@ -223,7 +232,11 @@ export class Profiles {
       ["OTLP", "pprof"].map((format) => {
         const query = queryString({ service, type, latest, ...chosen, at: answer.at, requests });
         const ending = format.toLowerCase();
-        const link = { id: prefix + ending, href: `api/profile.${ending}?${query}`, download: `${prefix}profile.${ending}` };
+        const link = {
+          id: prefix + ending,
+          href: `api/profile.${ending}?${query}`,
+          download: `${prefix}profile.${ending}`,
+        };
         return requests > 0 && element("a", link, `${label} ${format}`);
       });
 

@@ -4,7 +4,16 @@ import { changeView } from "./address.js";
 import { formatBytes, formatDuration, listed } from "./common.js";
 import { patch } from "./patch.js";
 import { byId, fetchJson, Profiles } from "./profiles.js";
-import { badge, exporterRows, refusalRows, senderRows, targetRows, throughputTiles, troubles, unnamedRows } from "./status_parts.js";
+import {
+  badge,
+  exporterRows,
+  refusalRows,
+  senderRows,
+  targetRows,
+  throughputTiles,
+  troubles,
+  unnamedRows,
+} from "./status_parts.js";
 import { copyCommand, welcome } from "./welcome.js";
 
 const POLL_MILLISECONDS = 1000;
@@ -26,14 +35,19 @@ function showStates(states) {
   if (root.dataset.states !== JSON.stringify(states)) {
     root.dataset.states = JSON.stringify(states);
     root.replaceChildren(...states.map(([tone, text]) => badge(tone, text)));
-    document.title = listed(["bad", "warn"].includes(states[0][0]) && `⚠ ${states[0][1]}`, "profrelay");
+    document.title = listed(
+      ["bad", "warn"].includes(states[0][0]) && `⚠ ${states[0][1]}`,
+      "profrelay",
+    );
   }
 }
 
 function statesOf(status) {
   const found = troubles(status);
   const isReceiving = status.throughput.last_minute.requests > 0;
-  return found.length > 0 ? found : [isReceiving ? ["good", "Receiving"] : ["", "Waiting for profiles"]];
+  return found.length > 0
+    ? found
+    : [isReceiving ? ["good", "Receiving"] : ["", "Waiting for profiles"]];
 }
 
 function showStatus(status) {

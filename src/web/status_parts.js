@@ -1,17 +1,27 @@
 // Turns the parts of api/status into elements.
 
-import { counted, element, formatBytes, formatCount, formatDuration, muted } from "./common.js";
+import {
+  button,
+  counted,
+  element,
+  formatBytes,
+  formatCount,
+  formatDuration,
+  formatTime,
+  listed,
+  longName,
+  muted,
+} from "./common.js";
+import { keyed } from "./patch.js";
 
-const REFUSALS = new Map([
-  ["malformed", "The bytes were not what they claimed to be."],
-  ["invalid", "They broke a rule, and validation is strict."],
-  ["unsupported", "Their path, method, content type or compression is not served."],
-  ["too_large", "They were over a size limit."],
-  ["memory", "The memory limit was reached. Senders may retry."],
-  ["unavailable", "A queue was full, or a backend was away. Senders may retry."],
-  ["timeout", "A deadline passed before the answer."],
-  ["unauthenticated", "Their credential was missing or wrong."],
-]);
+/** A refusal or a failed call counts as present trouble for this long. */
+const RECENT_MILLISECONDS = 60_000;
+const TARGET_STATES = [
+  ["down", "bad", "Down"],
+  ["left_out", "warn", "Left out"],
+  ["pending", "", "Pending"],
+  ["up", "good", "Up"],
+];
 const UNNAMED_REASONS = new Map([
   ["no_build_id", "It came with no build id, and no single file in the folders has its name."],
   ["not_found", "No folder or server has a file with its build id."],
@@ -24,14 +34,40 @@ const UNNAMED_REASONS = new Map([
 const MAX_UNNAMED_ROWS = 12;
 const CHANGE_LABELS = { added: "Added", shaped: "Shaped", removed: "Edited" };
 
-const badge = (tone, text) => element("span", { className: `badge ${tone}` }, text);
+export const badge = (tone, text) => element("span", { className: `badge ${tone}` }, text);
 const line = (...parts) => element("div", { className: "line" }, ...parts);
 const row = (...parts) => element("div", { className: "row" }, ...parts);
 const atEnd = (text) => element("span", { className: "muted end" }, text);
-const listed = (...parts) => parts.filter(Boolean).join(" · ");
 const ago = (time, now) => `${formatDuration((now - time) / 1000)} ago`;
 
-export function throughputTiles({ total, last_minute, steps, step_seconds }) {
+const isRecent = (time, now) => now - time < RECENT_MILLISECONDS;
+const sum = (readings) => readings.reduce((all, { value }) => all + value, 0);
+
+function savingTile({ bytes_in, bytes_out, samples_in, samples_out }) {
+  const [before, after] = [sum(bytes_in), sum(bytes_out)];
+  const saved = Math.floor((1000 * (before - after)) / before) / 10;
+
+  return element(
+    "div",
+    { className: "card tile", id: "saving" },
+    element(
+      "div",
+      {},
+      element("p", { className: "muted" }, "Saved by aggregate"),
+      element("strong", {}, `${saved}%`),
+      element("p", { className: "muted" }, "of the bytes"),
+    ),
+    element(
+      "div",
+      { className: "muted" },
+      element("p", {}, `${formatBytes(before)} → ${formatBytes(after)}`),
+      element("p", {}, `${formatCount(sum(samples_in))} → ${counted(sum(samples_out), "sample")}`),
+    ),
+  );
+}
+
+export function throughputTiles({ throughput, aggregate }) {
+  const { total, last_minute, steps, step_seconds } = throughput;
   const tile = (title, measure, format) => {
     const peak = Math.max(1, ...steps[measure]);
     const bars = steps[measure].map((amount) => {
@@ -65,6 +101,7 @@ export function throughputTiles({ total, last_minute, steps, step_seconds }) {
     tile("Requests", "requests", formatCount),
     tile("Samples", "samples", formatCount),
     tile("Data, uncompressed", "bytes", formatBytes),
+    sum(aggregate.bytes_in) > 0 && savingTile(aggregate),
   ];
 }
 
@@ -73,12 +110,13 @@ function remark(label, ...text) {
 }
 
 function findingRemark({ rule, level, count, requests, path, message, repair }) {
-  return remark(
+  const made = remark(
     level === "must" ? badge("warn", "Repaired") : badge("", "Noted"),
     path !== "" && element("code", {}, path),
     `${path && ": "}${message}. ${repair} `,
     muted(`Rule ${rule}, ${counted(count, "time")} in ${counted(requests, "request")}.`),
   );
+  return keyed(rule, made);
 }
 
 function changeRemarks(changes) {
@@ -86,30 +124,30 @@ function changeRemarks(changes) {
     const sentences = changes
       .filter((change) => change.class === kind)
       .map(({ count, sentence }) => `${formatCount(count)} ${sentence}.`);
-    return sentences.length > 0 ? [remark(badge("info", label), sentences.join(" "))] : [];
+    return sentences.length > 0
+      ? [keyed(kind, remark(badge("info", label), sentences.join(" ")))]
+      : [];
   });
 }
 
-export function senderRow(sender, now, canDraw) {
-  const { service, last_minute, findings } = sender;
-  const button = element(
-    "button",
-    { className: "end", name: "draw", value: service },
-    "Flame graph",
-  );
+function senderRow(sender, now, canDraw) {
+  const { service, source, last_minute, findings, refused } = sender;
+  const title = service || `Several services (${counted(sender.resources, "resource")})`;
   const rate = `${counted(last_minute.requests, "request")}, ${counted(last_minute.samples, "sample")}`;
 
   return row(
     line(
-      element("h3", {}, service || `Several services (${counted(sender.resources, "resource")})`),
+      element("h3", {}, longName(title)),
       badge("", sender.revision),
-      findings.length === 0 && badge("good", "No findings"),
-      canDraw && button,
+      !isRecent(sender.last_seen, now) && badge("", "Silent"),
+      refused > 0 && badge("bad", `${formatCount(refused)} refused`),
+      findings.length + refused === 0 && badge("good", "No findings"),
+      canDraw && button({ className: "end", name: "draw", value: service }, "Flame graph"),
     ),
     element(
       "div",
       { className: "line sender-facts" },
-      muted(listed(sender.address, sender.transport, sender.user_agent)),
+      muted(listed(source, sender.transport, sender.user_agent)),
       atEnd(listed(`${rate} in the last minute`, `seen ${ago(sender.last_seen, now)}`)),
     ),
     ...findings.map(findingRemark),
@@ -117,20 +155,46 @@ export function senderRow(sender, now, canDraw) {
   );
 }
 
-function exporterBadge({ state, sent, queue }) {
-  if (state === "failing") {
-    return badge("bad", "Failing");
-  }
-  if (state === "local") {
-    return badge("", "No backend");
-  }
-  return sent > 0 ? badge("good", "Delivering") : badge("", queue.items > 0 ? "Sending" : "Idle");
+export function senderRows({ senders, now, recent }) {
+  return senders
+    .toSorted((a, b) => a.service.localeCompare(b.service) || a.source.localeCompare(b.source))
+    .map((one) => keyed(`${one.service} ${one.source}`, senderRow(one, now, recent.requests > 0)));
 }
 
-export function exporterRow(exporter, now) {
+/** A tone and a word. */
+function exporterState({ state, rejecting, sent, queue, last_error }, now) {
+  if (state === "failing") {
+    return ["bad", "Failing"];
+  }
+  if (rejecting) {
+    return ["bad", "Rejected"];
+  }
+  if (state === "local") {
+    return ["", "No backend"];
+  }
+  if (queue.capacity > 0 && queue.size >= queue.capacity) {
+    return ["bad", "Queue full"];
+  }
+  if (last_error && isRecent(last_error.time, now)) {
+    return ["warn", "Recent errors"];
+  }
+  return sent > 0 ? ["good", "Delivering"] : ["", queue.items > 0 ? "Sending" : "Idle"];
+}
+
+function cause(message, ...when) {
+  return element(
+    "p",
+    { className: "error" },
+    element("code", {}, message),
+    " ",
+    muted(listed(...when)),
+  );
+}
+
+function exporterRow(exporter, rejected, now) {
   const { id, signal, address, port, sent, dropped, queue, last_error } = exporter;
   const noun = signal === "profiles" ? "sample" : "request";
-  const title = line(element("h3", {}, id), exporterBadge(exporter));
+  const title = line(element("h3", {}, id), badge(...exporterState(exporter, now)));
 
   if (!queue) {
     return row(title, muted(`${counted(sent, noun)} seen`));
@@ -138,6 +202,11 @@ export function exporterRow(exporter, now) {
   const { size, capacity } = queue;
   const fill = `${formatCount(size)} of ${formatCount(capacity)}`;
   const limits = { max: capacity, low: capacity * 0.5, high: capacity * 0.9, optimum: 0 };
+  const losses = listed(
+    `${formatCount(dropped)} dropped`,
+    rejected > 0 &&
+      `${counted(rejected, signal === "profiles" ? "profile" : "item")} rejected by the backend`,
+  );
 
   return row(
     title,
@@ -145,36 +214,79 @@ export function exporterRow(exporter, now) {
     element(
       "p",
       {},
-      listed(
-        `${counted(sent, noun)} sent`,
-        `${formatCount(queue.items)} waiting`,
-        `${formatCount(dropped)} dropped`,
-      ),
+      `${counted(sent, noun)} sent · ${formatCount(queue.items)} waiting · `,
+      element("span", { className: dropped + rejected > 0 ? "losses" : "" }, losses),
     ),
     capacity > 0 && muted(`Queue ${queue.on_disk ? "on disk" : "in memory"}: ${fill}`),
     capacity > 0 && size > 0 && element("meter", { ...limits, value: size, ariaLabel: "Queue" }),
     last_error !== undefined &&
-      element(
-        "p",
-        { className: "error" },
-        element("code", {}, last_error.message),
-        " ",
-        muted(ago(last_error.time, now)),
+      cause(last_error.message || "The backend gave no reason.", ago(last_error.time, now)),
+  );
+}
+
+export function exporterRows({ exporters, rejected, now }) {
+  return exporters.map((one) => {
+    const own = rejected.filter(
+      ({ exporter, data_type }) => exporter === one.id && data_type === one.signal,
+    );
+    return keyed(`${one.id} ${one.signal}`, exporterRow(one, sum(own), now));
+  });
+}
+
+function refusalRow({ receiver, transport, sender, reason, message, count, first, last }, now) {
+  const made = row(
+    line(
+      element("code", {}, longName(sender || "A local sender")),
+      badge(isRecent(last, now) ? "bad" : "", reason.replaceAll("_", " ")),
+    ),
+    cause(message, `${formatTime(last)}, ${ago(last, now)}`),
+    muted(
+      listed(
+        count > 1 && `${counted(count, "time")} since ${formatTime(first)}`,
+        receiver,
+        transport,
       ),
+    ),
   );
+  return keyed(`${receiver} ${sender} ${reason}`, made);
 }
 
-export function refusalRow({ receiver, transport, reason, value }) {
-  return row(
-    line(element("h3", {}, counted(value, "request")), badge("bad", reason)),
-    element("p", {}, REFUSALS.get(reason) ?? "The relay or a backend failed."),
-    muted(listed(receiver, transport, "the log has each cause")),
-  );
+/** The order is that of each one's first refusal, so that rows do not change places. */
+export function refusalRows({ refusals, now }) {
+  return refusals
+    .toSorted((a, b) => isRecent(b.last, now) - isRecent(a.last, now) || b.first - a.first)
+    .map((refusal) => refusalRow(refusal, now));
 }
 
-export function targetRow({ receiver, target, value }) {
-  const state = value > 0 ? badge("good", "Up") : badge("bad", "Down");
-  return row(line(element("code", {}, target), state, atEnd(receiver)));
+export function targetRows({ targets, now }) {
+  return TARGET_STATES.flatMap(([state, tone, word]) => {
+    const { count, listed: shown } = targets[state];
+    const targetRow = ({ receiver, target, since, error }) => {
+      const title = line(element("code", {}, longName(target)), badge(tone, word));
+      const when = `since ${formatTime(since)}, ${ago(since, now)}`;
+      return keyed(`${receiver} ${target}`, row(title, error !== "" && cause(error, when)));
+    };
+    const total = row(line(muted(`${counted(count, "target")} in all`), badge(tone, word)));
+
+    return [...shown.map(targetRow), ...(count > shown.length ? [keyed(state, total)] : [])];
+  });
+}
+
+/** A tone and a few words for each thing that is wrong, the worst first. */
+export function troubles({ ready, exporters, targets, refusals, now }) {
+  const states = exporters.map((exporter) => exporterState(exporter, now)[1]);
+  const { down, left_out } = targets;
+
+  return [
+    states.includes("Failing") && ["bad", "An exporter is failing"],
+    states.includes("Rejected") && ["bad", "A backend rejects data"],
+    states.includes("Queue full") && ["bad", "A queue is full"],
+    down.count > 0 && ["bad", `${counted(down.count, "target")} down`],
+    refusals.some(({ last }) => isRecent(last, now)) && ["warn", "Data was refused"],
+    left_out.count > 0 && ["warn", `${counted(left_out.count, "target")} left out`],
+    states.includes("Recent errors") && ["warn", "An exporter had errors"],
+    !ready && ["warn", "Shutting down"],
+  ].filter(Boolean);
 }
 
 /** The files whose bare frames weigh most, since the relay started. */
@@ -188,7 +300,7 @@ export function unnamedRows({ symbolized_weight, unnamed_weight }) {
   const fileRow = ({ file, reason, sample_type, share }) =>
     row(
       line(
-        element("code", {}, file),
+        element("code", {}, longName(file)),
         badge("warn", reason.replaceAll("_", " ")),
         atEnd(`${(100 * share).toFixed(1)}% of ${sample_type.split(":")[0]}`),
       ),
@@ -201,66 +313,4 @@ export function unnamedRows({ symbolized_weight, unnamed_weight }) {
     .sort((a, b) => b.share - a.share)
     .slice(0, MAX_UNNAMED_ROWS)
     .map(fileRow);
-}
-
-/** Where a sender reaches a listener. One on every interface is where this page is. */
-function reachable({ endpoint }) {
-  return endpoint.replace(/^(0\.0\.0\.0|\[::\]|)(?=:\d+$)/, location.hostname);
-}
-
-function sendCommand(listener, file) {
-  const { protocol, tls, unix, endpoint, auth } = listener;
-  const url = `${protocol}${tls ? "s" : ""}://${unix ? `unix:${endpoint}` : reachable(listener)}`;
-  const header = auth ? ' --header "authorization=Bearer $TOKEN"' : "";
-  return `profrelay send ${file} --to ${url}${header}`;
-}
-
-function command(title, text) {
-  const code = element("code", {}, text);
-  const onclick = () => {
-    getSelection().selectAllChildren(code);
-    navigator.clipboard?.writeText(text).catch(() => {}); // Then it is at least selected.
-  };
-  const copy = element("button", { onclick }, "Copy");
-  return element("div", {}, title, element("div", { className: "command" }, code, copy));
-}
-
-function commands(listeners) {
-  const grpc = listeners.find(({ protocol }) => protocol === "grpc");
-  const any = grpc ?? listeners[0];
-  const stacks = "printf 'main;parse 30\\nmain;render 70\\n'";
-  const asprof = "asprof -d 30 -o otlp -f /tmp/java.otlp PID";
-
-  if (!any) {
-    return [];
-  }
-  return [
-    command("Try it now:", `${stacks} | ${sendCommand(any, "- --service demo")}`),
-    command("A file of OTLP, pprof or folded stacks:", sendCommand(any, "FILE")),
-    command("Java, with async-profiler:", `${asprof} && ${sendCommand(any, "/tmp/java.otlp")}`),
-    grpc !== undefined &&
-      !grpc.unix &&
-      !grpc.auth &&
-      command(
-        "A whole host, with the OpenTelemetry eBPF profiler:",
-        `sudo ebpf-profiler -collection-agent=${reachable(grpc)}${grpc.tls ? "" : " -disable-tls"}`,
-      ),
-  ].filter(Boolean);
-}
-
-export function welcome({ listeners, accepted }) {
-  const places = listeners.map(({ protocol, endpoint }) => `${endpoint} (${protocol})`);
-  const others = accepted.reduce((sum, { value }) => sum + value, 0);
-
-  return [
-    element("h3", {}, "No profile has arrived yet"),
-    muted(places.length > 0 ? `Listening on ${places.join(", ")}.` : "No receiver has a port."),
-    others > 0 &&
-      element(
-        "p",
-        { className: "notice" },
-        `Accepted so far: ${counted(others, "request")}, empty or of another signal.`,
-      ),
-    ...commands(listeners),
-  ].filter(Boolean);
 }

@@ -15,7 +15,8 @@ function scaleFor(points, width) {
   const newest = times.reduce((a, b) => Math.max(a, b), oldest);
   const room = Math.max(LEAST_BARS, Math.min(MOST_BARS, width / LEAST_BAR_WIDTH));
   const needed = (newest - oldest) / 1000 / room;
-  const step = 1000 * (STEP_SECONDS.find((one) => one >= needed) ?? 3600 * Math.ceil(needed / 3600));
+  const step =
+    1000 * (STEP_SECONDS.find((one) => one >= needed) ?? 3600 * Math.ceil(needed / 3600));
   const start = Math.floor(oldest / step) * step;
 
   return { start, step, count: Math.max(LEAST_BARS, Math.floor((newest - start) / step) + 1) };
@@ -144,14 +145,20 @@ export class Timeline {
     patch(this.track, bars);
     patch(this.caption, [
       element("b", {}, label),
-      element("span", { className: "muted" }, hasRange ? formatSpan(range[0], range[1] + 1) : "Drag to select a range"),
+      element(
+        "span",
+        { className: "muted" },
+        hasRange ? formatSpan(range[0], range[1] + 1) : "Drag to select a range",
+      ),
       hasRange && button({ name: "all" }, "Clear"),
     ]);
     patch(
       this.axis,
-      [formatTime(start), `A bar is ${meaning} ${formatDuration(step / 1000)}`, formatTime(start + count * step)].map((text) =>
-        element("span", {}, text),
-      ),
+      [
+        formatTime(start),
+        `A bar is ${meaning} ${formatDuration(step / 1000)}`,
+        formatTime(start + count * step),
+      ].map((text) => element("span", {}, text)),
     );
   }
 }

@@ -91,7 +91,10 @@ function ways(listeners) {
     way("A Go service with net/http/pprof:", "profrelay --scrape http://localhost:6060"),
     sdk
       ? way("Pyroscope's SDKs and Alloy push to this URL:", httpUrl(sdk))
-      : way("Pyroscope's SDKs push to an OTLP port's URL, with this key:", "receivers.otlp.pyroscope: true"),
+      : way(
+          "Pyroscope's SDKs push to an OTLP port's URL, with this key:",
+          "receivers.otlp.pyroscope: true",
+        ),
     ebpf &&
       way(
         "A whole host, with the OpenTelemetry eBPF profiler:",

@@ -1,17 +1,56 @@
-"""The status page and the flame graph's file, in Chromium."""
+"""The status page and the flame graph's file, in Chromium, while senders keep running."""
 
-import os
+import gzip
+import re
+import signal
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from support import BINARY, View, address, build, corpus, encode, run, send_http, wait_until
+from support import (
+    Answer,
+    View,
+    address,
+    build,
+    corpus,
+    encode,
+    run,
+    send_http,
+    wait_until,
+)
 from support.browser import Browser
+from support.page import Page, Traffic
+from support.setups import field
+
+pytestmark = pytest.mark.xdist_group("browser")  # One worker runs them all, in one browser.
 
 MARKUP = "</script><img src=x onerror=document.title='run'>"
 ROW = 19  # Pixels.
-NAME, FIGURES, MATCHES = ".flame-detail .flame-name", ".flame-figures", ".flame-matches"
+NAME, FIGURES, MATCHES = ".flame-name", ".flame-figures", ".flame-matches"
+SEARCH, NOTICE = "[name=search]", "#flame .notice"
+
+# 100 in all. `parse` has 30 of its own and 40 with `read`, and `parseAll` calls itself.
+SHOP = {
+    "main;parse": 30,
+    "main;parse;read": 10,
+    "main;parseAll;parseAll": 15,
+    "main;render;read": 25,
+    "main;render;paint": 20,
+}
+SLOWER = {**SHOP, "main;parse": 130}
+
+
+def profile(stacks=SHOP, service="shop", version="1.0", **options):
+    """Each stack's weight is divided between two threads."""
+    samples = [
+        {"stack": stack.split(";")[::-1], "values": [part], "attributes": {"thread.name": thread}}
+        for stack, weight in stacks.items()
+        for thread, part in (("one", weight - 4), ("two", 4))
+    ]
+    resource = {"service.name": service, "service.version": version}
+    return build(*samples, resource=resource, **options)
 
 
 @pytest.fixture(scope="module")
@@ -33,25 +72,87 @@ def browser(relay, chromium):
 
 
 @pytest.fixture
+def traffic(relay):
+    """`traffic(daemon, *requests)` keeps sending them until the test ends."""
+    started = []
+
+    def start(daemon, *requests):
+        started.append(Traffic(daemon.http, *requests))
+        return started[-1]
+
+    yield start
+    for one in started:
+        one.stop()
+
+
+@pytest.fixture
+def live(relay, browser, traffic):
+    """`live(*requests)` opens the page of a new relay, which keeps getting these requests."""
+
+    def start(*requests, args=(), view=""):
+        daemon = relay(args=args)
+        for request in requests:
+            assert send_http(daemon.http, request).ok
+        sending = traffic(daemon, *requests)
+        browser.driver.get(f"http://{daemon.status_page}/#{view}")
+        browser.wait_text(FIGURES, "%")
+        return daemon, sending
+
+    return start
+
+
+@pytest.fixture
 def open_file(browser, tmp_path):
     def convert(request):
-        run("convert", "-", tmp_path / "g.html", "--to=html", input=encode(request), text=False)
+        (tmp_path / "recorded.otlp").write_bytes(encode(request))
+        run("convert", tmp_path / "recorded.otlp", tmp_path / "g.html", "--to=html")
         browser.driver.get((tmp_path / "g.html").as_uri())
         browser.wait_text(NAME, "all")
 
     return convert
 
 
-def point(browser, share, depth):
-    """Moves the pointer to a share of the graph's width, in one of its rows."""
+def move(browser, selector, share, y, actions=None):
+    """Moves the pointer to a share of the element's width."""
     script = (
         "arguments[0].scrollIntoView({block: 'center'});return arguments[0].getBoundingClientRect()"
     )
-    box = browser.driver.execute_script(script, browser.find("canvas"))
-    actions = ActionChains(browser.driver, duration=0)
-    x, y = box["x"] + share * box["width"], box["y"] + (depth + 0.5) * ROW
-    actions.w3c_actions.pointer_action.move_to_location(int(x), int(y))
+    box = browser.run(script, browser.find(selector))
+    actions = actions or ActionChains(browser.driver, duration=0)
+    x = box["x"] + share * box["width"]
+    actions.w3c_actions.pointer_action.move_to_location(int(x), int(box["y"] + y))
     return actions
+
+
+def point(browser, share, depth):
+    return move(browser, "canvas", share, (depth + 0.5) * ROW)
+
+
+def wait_update(browser):
+    """Until the graph has been drawn again, with more requests."""
+    before = browser.run("return document.getElementById('pprof').href")
+    wait_until(lambda: browser.run("return document.getElementById('pprof')?.href") != before)
+
+
+def table(browser):
+    """Each function, in the table's order, with the last word of each of its cells."""
+    rows = browser.run(
+        "return [...document.querySelectorAll('.functions tbody tr')]"
+        ".map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return {name: [cell.split()[-1] for cell in cells] for name, *cells in rows}
+
+
+def drawn(browser):
+    """The total and the requests of one drawing, and the addresses of its two downloads."""
+    figures, covered, *links = browser.run(
+        "const find = (selector) => document.querySelector(selector);"
+        "return [find(arguments[0]).textContent, find('#covered').textContent,"
+        " find('#otlp').href, find('#pprof').href]",
+        FIGURES,
+    )
+    total, requests = (int(text.split()[0].replace(",", "")) for text in (figures, covered))
+    return total, requests, links
 
 
 def wait_zoom(browser, zoomed=True):
@@ -63,8 +164,8 @@ def press(browser, *keys):
     return browser.text(NAME)
 
 
-def choose(browser, select, label):
-    browser.find(f"[name={select}] option[value='{label}']").click()
+def choose(browser, select, value):
+    browser.find(f"{select} option[value='{value}']").click()
 
 
 def pixel(browser, share, depth):
@@ -72,111 +173,295 @@ def pixel(browser, share, depth):
         "const [canvas, share, y] = arguments;"
         "return [...canvas.getContext('2d').getImageData(canvas.width * share, y, 1, 1).data]"
     )
-    return browser.driver.execute_script(script, browser.find("canvas"), share, depth * ROW + 2)
+    return browser.run(script, browser.find("canvas"), share, depth * ROW + 2)
 
 
-def test_the_first_command_on_the_empty_page_fills_it(relay, browser):
-    daemon = relay()
+@pytest.mark.parametrize("takes_pyroscope", ["true", "false"])
+def test_the_first_command_on_the_empty_page_fills_it(relay, browser, takes_pyroscope):
+    daemon = relay(args=["--set", f"receivers.otlp.pyroscope={takes_pyroscope}"])
     browser.driver.get(f"http://{daemon.status_page}/")
     browser.wait_text("#welcome", "No profile has arrived yet")
-    path = {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-    subprocess.run(browser.text(".command code"), shell=True, check=True, env=os.environ | path)
+    welcome = browser.text("#welcome")
+    assert "--watch" in welcome and "--scrape" in welcome and "Waiting" in browser.text("#state")
+    assert (f"http://{daemon.http}\n" in welcome) == (takes_pyroscope == "true")
+    subprocess.run(browser.text(".command code"), shell=True, check=True)
     browser.wait_text("#senders", "demo")
     browser.wait_text(FIGURES, "100 (100%)")
     assert browser.text("#welcome") == "" and browser.text("#state") == "Receiving"
 
 
-def test_corpus_files_appear_and_can_be_zoomed_and_searched(relay, browser):
+def test_a_real_profile_can_be_zoomed_and_searched(browser, live):
     facts = corpus.entry(corpus.LARGE)["facts"]
     [total] = facts["value_sums"].values()
-    daemon = relay()
-    browser.driver.get(f"http://{daemon.status_page}/")
-    browser.wait_text("#state", "Waiting")
-
+    daemon, _ = live(profile())
     send_http(daemon.http, corpus.read(corpus.LARGE), headers={"user-agent": "javac-agent/4.6"})
     browser.wait_text("#senders", "javac-agent/4.6")
     assert "locations were given a frame type" in browser.text("#senders")
+    browser.find("[name=draw]:not([value=shop])").click()
     browser.wait_text(FIGURES, f"{total:,} (100%)")
-    assert browser.text(NAME) == "all"
 
     leaf, weight = facts["heaviest_leaves"]["top"][0]
-    browser.find("summary").click()
-    browser.wait_text(".flame-heaviest li", leaf)
-    assert f"{weight:,}" in browser.text(".flame-heaviest li")
-    browser.find("[name=search]").send_keys(f"/^{leaf}$/")
+    assert browser.text(".functions tbody tr").split()[:2] == [leaf, f"{weight:,}"]
+    browser.find(SEARCH).send_keys(f"/^{leaf}$/")
     within = sum(s.weight for s in View(corpus.read(corpus.LARGE)).samples if leaf in s.stack)
     browser.wait_text(MATCHES, f"Matched {within:,} (")
+    assert browser.text(".functions tbody td:last-child").startswith(f"{within:,} ")
 
     point(browser, 0.9, 3).click().perform()
     wait_zoom(browser)
-    zoomed = browser.text(NAME)
-    point(browser, 0.01, 3).perform()
-    assert browser.text(NAME) == zoomed != "all"
-
-    send_http(daemon.http, corpus.read("async-profiler/4.1-cpu.pb"))
-    browser.wait_text("#senders", "Repaired")
-    assert "v1.7" in browser.text("#senders") and "Rule " in browser.text("#senders")
-    browser.wait_text("#covered", "2 requests")
-    assert browser.text(NAME) == zoomed and browser.find("[name=reset]").is_enabled()
+    assert browser.text(NAME) != "all"
+    browser.find("[name=bottom-up]").click()
+    assert press(browser, Keys.DOWN) == leaf
+    assert browser.text(FIGURES).startswith(f"{weight:,} (")
 
 
-def test_markup_in_a_profile_stays_text(relay, browser, open_file):
+def check_table_and_callers(browser):
+    assert list(table(browser).items()) == [
+        ("read", ["35%", "35%"]),
+        ("parse", ["30%", "40%"]),
+        ("paint", ["20%", "20%"]),
+        ("parseAll", ["15%", "15%"]),
+        ("main", ["0%", "100%"]),
+        ("render", ["0%", "45%"]),
+    ]
+    browser.find("[name=sort][value=-total]").click()
+    assert list(table(browser))[:3] == ["main", "render", "parse"]
+    browser.find("[name=sort][value=name]").click()
+    assert list(table(browser)) == sorted(table(browser))
+    browser.find("[name=function][value=parse]").click()
+    assert browser.text(MATCHES).endswith("(40%)")
+
+    browser.find("[name=bottom-up]").click()
+    assert press(browser, Keys.DOWN) == "parse" and "(40%)" in browser.text(FIGURES)
+    assert press(browser, Keys.DOWN) == "main"
+    browser.find("[name=function][value=parse]").click()
+    assert press(browser, Keys.DOWN) == "read" and "(35%)" in browser.text(FIGURES)
+    assert press(browser, Keys.DOWN) == "render" and "(25%)" in browser.text(FIGURES)
+    assert press(browser, Keys.LEFT) == "parse" and "(10%)" in browser.text(FIGURES)
+
+
+def test_the_page_and_the_file_have_the_table_and_the_callers(browser, live, open_file):
+    live(profile())
+    check_table_and_callers(browser)
+    open_file(profile(time_unix_nano=1_592_222_400 * 10**9))
+    assert "recorded.otlp" in browser.text("header") and "2020" in browser.text("header")
+    check_table_and_callers(browser)
+
+
+def test_the_address_holds_the_view(browser, live):
+    live(profile(), profile(sample_type="waits/count"), profile(SLOWER, service="a&b"))
+    browser.find("button[value=shop]").click()
+    browser.wait_text("[name=type]", "waits")
+    choose(browser, "[name=type]", "waits/count")
+    wait_until(lambda: "waits" in browser.find("#pprof").get_attribute("href"))
+    browser.find("#live").click()
+    browser.find("#timeline .timeline-track").send_keys(Keys.RIGHT, Keys.SHIFT + Keys.RIGHT)
+    wait_until(lambda: "&to=" in browser.find("#pprof").get_attribute("href"))
+    browser.find(SEARCH).send_keys("paint")
+    assert press(browser, Keys.DOWN, Keys.DOWN, Keys.ENTER) == "render"
+
+    def view():
+        controls = [browser.value(one) for one in ("[name=service]", "[name=type]", SEARCH)]
+        texts = [browser.text(one) for one in (NAME, FIGURES, "#covered", "#timeline")]
+        return [*controls, *texts, browser.find("#live").is_selected()]
+
+    wait_until(lambda: f"to={browser.driver.current_url.split('&to=')[1][:13]}" in drawn(browser)[2][0])
+    seen, link = view(), browser.driver.current_url
+    assert seen[:4] == ["shop", "waits/count", "paint", "render"]
+    browser.driver.refresh()
+    wait_until(lambda: view() == seen, "the view after a reload")
+    choose(browser, "[name=service]", "a&b")
+    wait_until(lambda: browser.value("[name=type]") == "samples/count")
+    browser.driver.back()
+    wait_until(lambda: view() == seen, "the view before")
+    browser.driver.get("about:blank")
+    browser.driver.back()
+    wait_until(lambda: view() == seen, "the view after another page")
+    browser.driver.get("about:blank")
+    browser.driver.get(link)
+    wait_until(lambda: view() == seen, "the view of a link")
+
+
+def test_the_downloads_are_what_is_drawn_though_more_arrives(browser, live):
+    # The store is full at 64 requests, so that each new one evicts one that was drawn.
+    small = ["--set", "extensions.status_page.keep_mib=1"]
+    daemon, _ = live(*[profile()] * 2, profile(sample_type="waits/count"), args=small)
+    page = Page(daemon, daemon.status_page)
+    for _ in range(64):
+        page.send(profile())
+    choose(browser, "[name=type]", "samples/count")
+    wait_until(lambda: "samples" in drawn(browser)[2][0] and drawn(browser)[1] > 30)
+    total, requests, links = drawn(browser)
+    for _ in range(10):
+        page.send(profile(SLOWER))
+    otlp, pprof = (page.get("{0.path}?{0.query}".format(urlsplit(link))).body for link in links)
+    folded = run("convert", "-", "-", "--to=folded", input=gzip.decompress(pprof), text=False)
+    assert sum(int(line.split()[-1]) for line in folded.stdout.splitlines()) == total
+    assert sum(sample.weight for sample in View(otlp).samples) == total == 100 * requests
+
+
+def test_an_update_takes_nothing_from_the_user(browser, live):
+    _, sending = live(profile())
+    browser.find(SEARCH).send_keys("read", Keys.ENTER)
+    assert "(25%)" in browser.text(FIGURES)
+    # A new sender comes first in the list, and the changing figures of the old one are selected.
+    selected = browser.run(
+        "document.querySelector('[name=draw]').focus();"
+        "getSelection().selectAllChildren(document.querySelector('.sender-facts .end'));"
+        "return String(getSelection())"
+    )
+    sending.requests = (profile(), profile(service="api"))
+    browser.wait_text("#senders h3", "api")
+    browser.wait_text("[name=service]", "api")
+    assert browser.run("return String(getSelection())") == selected != ""
+    assert browser.run("return document.activeElement.value") == "shop"
+    assert browser.value("[name=service]") == "shop"
+    assert browser.text(NAME) == "read" and "(25%)" in browser.text(FIGURES)
+
+    browser.find(SEARCH).send_keys(Keys.ENTER)
+    assert browser.text(NAME) == "read" and "(10%)" in browser.text(FIGURES)
+    browser.find(SEARCH).send_keys(Keys.ESCAPE)
+    assert (browser.text(NAME), browser.value(SEARCH)) == ("all", "")
+    assert browser.run("return document.activeElement.name") == "search"
+
+    # The function that has the focus rises to the top of the table.
+    browser.run("document.querySelector('[name=function][value=paint]').focus()")
+    sending.requests = (profile({"main;render;paint": 10**6}),)
+    wait_until(lambda: next(iter(table(browser))) == "paint")
+    assert browser.run("return document.activeElement.value") == "paint"
+
+
+def test_the_latest_request_and_threads_keep_the_type_and_the_zoom(browser, live):
+    waits = profile({"main;wait": 7}, sample_type="waits/count")
+    _, sending = live(profile(), waits, view="type=samples/count&latest=true")
+    assert press(browser, Keys.DOWN, Keys.DOWN, Keys.ENTER) == "render"
+    browser.find("[name=threads]").click()
+    assert browser.text(NAME) == "render" and browser.text(FIGURES).startswith("45 (45%)")
+    assert press(browser, Keys.DOWN, Keys.RIGHT, Keys.ENTER) == "two"
+    assert browser.text(FIGURES).startswith("8 (8%)")
+    browser.find("[name=threads]").click()
+    assert browser.text(NAME) == "render"
+
+    sending.requests = (profile({"main;parse": 9}), waits)
+    browser.wait_text(NOTICE, "lack the stack")
+    sending.requests = (profile(), waits)
+    browser.wait_text(NAME, "render")
+    assert browser.value("[name=type]") == "samples/count" and browser.text(NOTICE) == ""
+
+
+def test_a_range_is_selected_and_ranges_and_versions_are_compared(browser, live):
+    _, sending = live(profile())
+    wait_update(browser)
+    sending.requests = (profile(SLOWER, version="2.0"),)
+    browser.wait_text("#version", "2.0")
+    choose(browser, "#compare", "versions")
+    browser.wait_text("#covered", "against")
+    assert next(iter(table(browser).items())) == ("parse", ["65%", "+35.00", "70%", "+30.00"])
+    assert press(browser, Keys.DOWN, Keys.DOWN) == "parse"
+    assert browser.text(FIGURES).startswith("40% → 70% (+30.00 points)")
+    (red, _, blue, _), (less_red, _, more_blue, _) = pixel(browser, 0.5, 2), pixel(browser, 0.95, 2)
+    assert red > blue and more_blue > less_red
+
+    # The first bar has only the old version. The bars from `new` on have only the new one.
+    new = browser.run(
+        "return [...document.querySelectorAll('#timeline .timeline-track span')]"
+        ".findLastIndex(bar => !bar.title.endsWith(': 0')) + 1"
+    )
+    choose(browser, "#compare", "ranges")
+    browser.wait_text("#base-timeline", "Baseline")
+    move(browser, "#base-timeline .timeline-track", 0.01, 20).click().perform()
+    track = "#timeline .timeline-track"
+    move(browser, track, (new + 0.5) / 30, 20).click_and_hold().perform()
+    wait_update(browser)
+    move(browser, track, 0.99, 20).release().perform()
+    wait_until(lambda: table(browser).get("parse") == ["65%", "+35.00", "70%", "+30.00"])
+
+    choose(browser, "#compare", "")
+    wait_until(lambda: "against" not in browser.text("#covered"))
+    move(browser, track, 0.01, 20).click().perform()
+    wait_until(lambda: table(browser)["parse"] == ["30%", "40%"])
+
+
+def test_the_file_of_a_comparison_names_both_sides(browser, tmp_path):
+    for name, stacks in (("old", SHOP), ("new", {"main;parse": 30, "main;fresh": 10})):
+        (tmp_path / f"{name}.otlp").write_bytes(encode(profile(stacks)))
+    run("diff", tmp_path / "old.otlp", tmp_path / "new.otlp", "--html", tmp_path / "d.html")
+    browser.driver.get((tmp_path / "d.html").as_uri())
+    browser.wait_text(NAME, "all")
+    assert re.search(r"Baseline .*old\.otlp.*\n+New .*new\.otlp", browser.text("header"))
+    changes = {name: cells[1] for name, cells in table(browser).items()}
+    assert (changes["parse"], changes["fresh"], changes["paint"]) == ("+45.00", "+25.00", "−20.00")
+
+
+def test_markup_in_a_profile_stays_text(browser, live, open_file):
     request = build(
         {"stack": [MARKUP], "attributes": {"thread.name": MARKUP}},
         resource={"service.name": MARKUP},
     )
 
     def check():
-        assert press(browser, Keys.DOWN) == MARKUP
-        assert browser.find("[name=service]").get_attribute("value") == MARKUP
-        browser.find("summary").click()
-        browser.wait_text(".flame-heaviest li", MARKUP)
-        assert browser.driver.execute_script("return document.querySelector('main img')") is None
+        assert press(browser, Keys.DOWN) == MARKUP == browser.value("[name=service]")
+        assert list(table(browser)) == [MARKUP]
+        assert browser.run("return document.querySelector('main img')") is None
         assert browser.driver.title != "run"
 
-    daemon = relay()
-    send_http(daemon.http, request, headers={"user-agent": MARKUP})
-    browser.driver.get(f"http://{daemon.status_page}/")
-    browser.wait_text(NAME, "all")
-    assert browser.text("#senders").count(MARKUP) == 2
+    live(request)
+    assert MARKUP in browser.text("#senders")
     check()
     open_file(request)
     check()
 
 
-def test_a_sender_leads_to_its_graph_and_downloads(relay, browser):
-    daemon = relay()
-    for name, weight in (("a&b", 3 << 20), ("c", 1 << 20), ("a&b", 2 << 20)):
-        options = {"sample_type": "alloc/bytes", "resource": {"service.name": name}}
-        send_http(daemon.http, build({"values": [weight]}, **options))
-    browser.driver.get(f"http://{daemon.status_page}/")
-    browser.wait_text(FIGURES, "6 MiB (100%)")
-    browser.find("button[value='a&b']").click()
-    browser.wait_text(FIGURES, "5 MiB (100%)")
-    browser.find("#latest").click()
-    browser.wait_text(FIGURES, "2 MiB (100%)")
-    assert browser.find("#pprof").get_attribute("href").endswith("?service=a%26b&latest=true")
-    choose(browser, "service", "c")
-    browser.wait_text(FIGURES, "1 MiB (100%)")
-
-
-def test_trouble_is_shown_and_fits_a_phone(relay, browser):
-    target = address()
-    daemon = relay(args=["--to", f"grpc://{address()}", "--scrape", f"http://{target}"])
-    send_http(daemon.http, build(resource={"service.name": "long" * 60}))
-    send_http(daemon.http, b"junk")
+def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http_sink, tmp_path):
+    target, sink, watched = address(), http_sink(), tmp_path / "watched"
+    rejection = field(1, b"\x08\x01" + field(2, b"no such tenant"))
+    sink.answer = Answer(body=rejection, headers={"content-type": "application/x-protobuf"})
+    watched.mkdir()
+    (watched / "broken.pprof").write_bytes(gzip.compress(b"\xff" * 50))
+    args = ["--to", f"grpc://{address()}", "--to", sink.url, "--scrape", f"http://{target}"]
+    args += ["--watch", watched, "--set", "receivers.files.settle_time=10ms"]
+    name = "com.example." * 20 + "Parser.parse"
     browser.screen(360, 740)
-    browser.driver.get(f"http://{daemon.status_page}/")
-    browser.wait_text("#exporters", "Connection refused")
-    browser.wait_text(NAME, "all")
-    browser.wait_text("#targets", target)
-    assert "Down" in browser.text("#targets")
-    assert "malformed" in browser.text("#refused") and "failing" in browser.text("#state")
-    assert browser.driver.execute_script("return document.documentElement.scrollWidth") <= 360
-    daemon.kill()
-    browser.wait_text("#state", "does not answer")
+    daemon, _ = live(profile({name: 9}, service="long" * 60), args=args)
+    reason = send_http(daemon.http, b"junk").message
+
+    for trouble in ("exporter is failing", "backend rejects", "1 target down", "refused"):
+        browser.wait_text("#state", trouble)
+    assert "Receiving" not in browser.text("#state")
+    exporters, targets = browser.text("#exporters"), browser.text("#targets")
+    assert "Connection refused" in exporters and "no such tenant" in exporters
+    assert "Delivering" not in exporters and "rejected by the backend" in exporters
+    assert all(part in targets for part in (target, "Down", "Connection refused", "since"))
+    browser.wait_text("#refused", "broken.pprof")
+    refused = browser.text("#refused")
+    assert all(part in refused for part in ("127.0.0.1", "malformed", reason, "s ago"))
+
+    tops = [browser.find(one).rect["y"] for one in ("#refused", "#exporters", "#targets")]
+    assert max(tops) < browser.find("#senders").rect["y"]
+    assert browser.run("return document.documentElement.scrollWidth") <= 360
+    text, cell = browser.find(".functions bdi").rect, browser.find(".functions td").rect
+    assert text["x"] < cell["x"] < text["x"] + text["width"] <= cell["x"] + cell["width"]
     browser.driver.get("about:blank")
-    assert all("api/status" in complaint for complaint in browser.complaints())
+    daemon.kill()
+
+
+def test_a_frozen_relay_and_a_restart_are_shown(browser, live):
+    daemon, sending = live(profile())
+    browser.find("#live").click()
+    browser.run("getSelection().selectAllChildren(document.body)")
+    daemon.signal(signal.SIGSTOP)
+    try:
+        browser.wait_text("#state", "does not answer")
+    finally:
+        daemon.kill()
+    sending.requests = (profile({"main;other": 5}),)
+    daemon.start()
+    browser.run("getSelection().removeAllRanges()")
+    browser.wait_text("#problem", "has restarted")
+    assert table(browser) == {} and browser.text("#downloads") == ""
+    browser.find("#live").click()
+    wait_until(lambda: "other" in table(browser))
+    assert all("/api/" in complaint for complaint in browser.complaints())
 
 
 def test_the_graph_works_by_keyboard_by_thread_and_in_the_dark(browser, open_file):
@@ -196,7 +481,7 @@ def test_the_graph_works_by_keyboard_by_thread_and_in_the_dark(browser, open_fil
         )
     )
     assert browser.text(FIGURES).startswith("2 s (100%)")
-    assert "1 stack of negative weight" in browser.text(".notice")
+    assert "1 stack of negative weight" in browser.text(NOTICE)
     assert press(browser, Keys.DOWN, Keys.DOWN) == "read"
     assert browser.text(FIGURES) == "1.75 s (87.5%) · self 1.75 s (87.5%) · kernel"
     assert press(browser, Keys.LEFT) == "libz.so.1+0x2a"
@@ -217,5 +502,5 @@ def test_the_graph_works_by_keyboard_by_thread_and_in_the_dark(browser, open_fil
     ActionChains(browser.driver).send_keys("READ", Keys.ENTER, Keys.ENTER).perform()
     assert browser.text(MATCHES) == "Matched 1.75 s (87.5%)"
     assert browser.text(FIGURES).startswith("250 ms")
-    browser.find("[name=search]").send_keys(Keys.BACKSPACE * 4, "/(/")
+    browser.find(SEARCH).send_keys(Keys.BACKSPACE * 4, "/(/")
     assert browser.text(MATCHES) == "Not a valid pattern"

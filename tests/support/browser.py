@@ -1,6 +1,7 @@
 """The system's Chromium, without a window."""
 
 import shutil
+from typing import Any
 
 import pytest
 from selenium import webdriver
@@ -41,6 +42,12 @@ class Browser:
 
     def find(self, selector: str) -> WebElement:
         return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def run(self, script: str, *arguments: Any) -> Any:
+        return self.driver.execute_script(script, *arguments)
+
+    def value(self, selector: str) -> str:
+        return str(self.find(selector).get_property("value"))
 
     def text(self, selector: str) -> str:
         """What the first such element shows; nothing if there is none, or it is hidden."""

@@ -1,7 +1,10 @@
 """The status page's data, as a script reads it."""
 
 import json
+import threading
 from collections import Counter
+from contextlib import suppress
+from http.client import HTTPException
 from typing import Any
 
 from .process import Daemon
@@ -31,6 +34,27 @@ class Page:
 
     def send(self, request: Any, **options: Any) -> None:
         assert send_http(self.daemon.http, request, **options).ok
+
+
+class Traffic:
+    """Sends its `requests`, which may be replaced, several times a second until it is stopped."""
+
+    def __init__(self, endpoint: str, *requests: Any) -> None:
+        self.requests = requests
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._send, args=[endpoint])
+        self._thread.start()
+
+    def _send(self, endpoint: str) -> None:
+        while not self._stopped.is_set():
+            for request in self.requests:
+                with suppress(OSError, HTTPException):  # A test may stop the relay.
+                    send_http(endpoint, request, timeout=1)
+            self._stopped.wait(0.15)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()
 
 
 def stacks(flame: Any) -> Stacks:

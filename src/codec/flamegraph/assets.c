@@ -1,19 +1,25 @@
 #include "codec/flamegraph/assets.h"
 
-#define WEB_FILES(X)                      \
-    X(common_js, "common.js")             \
-    X(file_html, "file.html")             \
-    X(file_js, "file.js")                 \
-    X(flame_canvas_js, "flame_canvas.js") \
-    X(flame_css, "flame.css")             \
-    X(flame_tree_js, "flame_tree.js")     \
-    X(flame_view_js, "flame_view.js")     \
-    X(icon_svg, "icon.svg")               \
-    X(page_css, "page.css")               \
-    X(status_css, "status.css")           \
-    X(status_html, "status.html")         \
-    X(status_js, "status.js")             \
-    X(status_parts_js, "status_parts.js")
+#define WEB_FILES(X)                          \
+    X(address_js, "address.js")               \
+    X(common_js, "common.js")                 \
+    X(file_html, "file.html")                 \
+    X(file_js, "file.js")                     \
+    X(flame_css, "flame.css")                 \
+    X(flame_canvas_js, "flame_canvas.js")     \
+    X(flame_tree_js, "flame_tree.js")         \
+    X(flame_view_js, "flame_view.js")         \
+    X(function_table_js, "function_table.js") \
+    X(icon_svg, "icon.svg")                   \
+    X(page_css, "page.css")                   \
+    X(patch_js, "patch.js")                   \
+    X(profiles_js, "profiles.js")             \
+    X(status_css, "status.css")               \
+    X(status_html, "status.html")             \
+    X(status_js, "status.js")                 \
+    X(status_parts_js, "status_parts.js")     \
+    X(timeline_js, "timeline.js")             \
+    X(welcome_js, "welcome.js")
 
 /* The path is from the root of the repository, where make runs. */
 #define EMBED(symbol, name)                                                    \

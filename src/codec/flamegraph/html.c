@@ -28,8 +28,9 @@ static const struct change_kind stacks_cut = {.class = CHANGE_SHAPED,
 
 static const char *const styles[] = {"page.css", "flame.css", NULL};
 /* Each script comes after those that it imports. */
-static const char *const scripts[] = {"common.js",     "flame_tree.js", "flame_canvas.js",
-                                      "flame_view.js", "file.js",       NULL};
+static const char *const scripts[] = {"common.js",     "patch.js",        "address.js",
+                                      "flame_tree.js", "flame_canvas.js", "function_table.js",
+                                      "flame_view.js", "file.js",         NULL};
 
 /* Appends the files without their import lines, since together they are one module. */
 static void join_files(const char *const *names, struct buffer *out)

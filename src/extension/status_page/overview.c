@@ -10,6 +10,10 @@
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 #include "telemetry/process.h"
+#include "telemetry/target_health.h"
+
+/* Of each state. The others are only counted. */
+enum { MAX_LISTED_TARGETS = 100 };
 
 static bool takes_pyroscope(const struct component *receiver)
 {
@@ -108,6 +112,48 @@ static void write_exporters(const struct component *self, struct json_writer *ou
     json_put_close(out, ']');
 }
 
+static void write_target(const struct target_health *health, struct json_writer *out)
+{
+    json_put_open(out, NULL, '{');
+    json_put_string(out, "receiver", health->receiver);
+    json_put_string(out, "target", health->target);
+    json_put_count(out, "since", health->since / MILLISECOND);
+    json_put_string(out, "error", health->error);
+    json_put_close(out, '}');
+}
+
+static void write_targets_in(enum target_state state, const char *key, struct json_writer *out)
+{
+    uint64_t count = 0;
+    unsigned listed = 0;
+
+    json_put_open(out, key, '{');
+    json_put_open(out, "listed", '[');
+    for (const struct target_health *health = NULL;
+         (health = target_health_next(health)) != NULL;) {
+        if (health->state != state || health->count == 0) {
+            continue;
+        }
+        count += health->count;
+        if (listed++ < MAX_LISTED_TARGETS) {
+            write_target(health, out);
+        }
+    }
+    json_put_close(out, ']');
+    json_put_count(out, "count", count);
+    json_put_close(out, '}');
+}
+
+static void write_targets(struct json_writer *out)
+{
+    json_put_open(out, "targets", '{');
+    write_targets_in(TARGET_DOWN, "down", out);
+    write_targets_in(TARGET_LEFT_OUT, "left_out", out);
+    write_targets_in(TARGET_PENDING, "pending", out);
+    write_targets_in(TARGET_UP, "up", out);
+    json_put_close(out, '}');
+}
+
 struct family_writer {
     const char *family;
     struct json_writer *out;
@@ -164,8 +210,15 @@ void overview_write(const struct component *self, struct json_writer *out)
     write_family("accepted", "profrelay_requests_total", out);
     write_family("refused", "profrelay_refusals_total", out);
     refusals_write(out);
+    write_targets(out);
     write_family("rejected", "profrelay_exporter_rejected_total", out);
     write_family("scrape_targets", "profrelay_scrape_up", out);
     write_family("symbolized_weight", "profrelay_symbolize_weight_total", out);
     write_family("unnamed_weight", "profrelay_symbolize_unnamed_weight_total", out);
+    json_put_open(out, "aggregate", '{');
+    write_family("samples_in", "profrelay_aggregate_samples_in_total", out);
+    write_family("samples_out", "profrelay_aggregate_samples_out_total", out);
+    write_family("bytes_in", "profrelay_aggregate_bytes_in_total", out);
+    write_family("bytes_out", "profrelay_aggregate_bytes_out_total", out);
+    json_put_close(out, '}');
 }
