@@ -75,6 +75,8 @@ export class FlameView {
     );
     const panes = element("div", { className: "flame-panes" });
 
+    this.#buildTools();
+    root.append(this.tools, detail, panes, this.notice, this.legend);
     this.graph = new FlameCanvas(panes, {
       point: () => this.#describe(),
       zoom: (node) => this.#zoomTo(node),
@@ -84,8 +86,6 @@ export class FlameView {
     this.graph.canvas.onfocus = () => this.name.setAttribute("aria-live", "polite");
     this.graph.canvas.onblur = () => this.name.removeAttribute("aria-live");
     this.table = new FunctionTable(panes, (name) => this.#pick(name));
-    this.#buildTools();
-    root.append(this.tools, detail, panes, this.notice, this.legend);
     onViewChange(() => this.#draw());
   }
 

@@ -23,7 +23,7 @@ function bar(cell, share) {
 function weightColumn(tree, key, title) {
   const cell = (entry) => {
     const value = formatValue(entry[key], tree.unit);
-    const share = formatShare(entry[key], tree.whole);
+    const share = `${(100 * tree.share(entry[key])).toFixed(2)}%`;
     const parts = tree.compares
       ? [share]
       : [element("span", { className: "amount" }, `${value} `), muted(share)];
@@ -91,10 +91,22 @@ export class FunctionTable {
         this.root.scrollTop = 0;
       } else if (name === "more") {
         this.#limit += ROWS_AT_A_TIME;
+        target.blur();
         this.show(...this.#shown);
       }
     };
     parent.append(this.root);
+  }
+
+  /** The row that has the focus stays, even once its function is far down or gone. */
+  #withFocused(shown, entries) {
+    const { name, value } = document.activeElement;
+    const isFocused = (entry) => entry.name === value;
+    const gone = { name: value, self: 0, total: 0, baseSelf: 0, baseTotal: 0 };
+
+    return name !== "function" || shown.some(isFocused)
+      ? shown
+      : [...shown, entries.find(isFocused) ?? gone];
   }
 
   /** `entries` are from `tree.functions`. `picked` is the name to mark, if any. */
@@ -120,7 +132,7 @@ export class FunctionTable {
         "table",
         { ariaLabel: "Functions", className: tree.compares ? "compares" : "" },
         element("thead", {}, element("tr", {}, ...columns.map((one) => heading(one, order)))),
-        element("tbody", {}, ...sorted.slice(0, this.#limit).map(row)),
+        element("tbody", {}, ...this.#withFocused(sorted.slice(0, this.#limit), entries).map(row)),
       ),
       rest > 0 && button({ name: "more" }, `Show more (${formatCount(rest)} left)`),
     ]);

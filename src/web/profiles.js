@@ -61,6 +61,14 @@ function keptText({ requests, bytes, max_bytes, passed_over, too_large }) {
     .join(" ");
 }
 
+/** Why a view that is not live may lack profiles; else false. */
+function lossOf({ at }, { first_moment, complete_since }) {
+  if (at < first_moment) {
+    return "The relay has restarted or reloaded since this view was made. Turn on Live.";
+  }
+  return at < complete_since && "Some of this view's profiles may no longer be kept.";
+}
+
 export class Profiles {
   #recent = null; // What the relay keeps, as it last said.
   #asked = { query: null, recent: null };
@@ -74,6 +82,7 @@ export class Profiles {
     };
 
     this.view = new FlameView(byId("flame"));
+    byId("compare").before(this.view.service, this.view.type);
     this.timeline = new Timeline(byId("timeline"), ([from, to]) => changeView({ from, to }));
     this.baseTimeline = new Timeline(byId("base-timeline"), ([from, to]) =>
       changeView({ base_from: from, base_to: to }),
@@ -146,13 +155,12 @@ export class Profiles {
       return;
     }
     const hasFailed = answer instanceof Error;
-    const isGone = view.at < this.#recent.first_moment;
 
     this.#restUntil = 0;
     byId("flame").classList.toggle("stale", hasFailed);
     patch(byId("problem"), [
       hasFailed && `The flame graph could not be loaded: ${answer.message}. `,
-      isGone && "The relay has restarted or reloaded since this view was made. Turn on Live.",
+      lossOf(view, this.#recent),
     ]);
     if (hasFailed) {
       this.#asked.recent = { first_moment: this.#recent.first_moment }; // To try again.

@@ -181,14 +181,8 @@ function exporterState({ state, rejecting, sent, queue, last_error }, now) {
   return sent > 0 ? ["good", "Delivering"] : ["", queue.items > 0 ? "Sending" : "Idle"];
 }
 
-function cause(message, ...when) {
-  return element(
-    "p",
-    { className: "error" },
-    element("code", {}, message),
-    " ",
-    muted(listed(...when)),
-  );
+function cause(message, when) {
+  return element("p", { className: "error" }, element("code", {}, message), " ", muted(when));
 }
 
 function exporterRow(exporter, rejected, now) {
@@ -233,25 +227,19 @@ export function exporterRows({ exporters, rejected, now }) {
   });
 }
 
-function refusalRow({ receiver, transport, sender, reason, message, count, first, last }, now) {
+function refusalRow({ receiver, sender, reason, message, count, first, last }, now) {
   const made = row(
     line(
       element("code", {}, longName(sender || "A local sender")),
       badge(isRecent(last, now) ? "bad" : "", reason.replaceAll("_", " ")),
+      atEnd(listed(count > 1 && `${counted(count, "time")} since ${formatTime(first)}`, receiver)),
     ),
     cause(message, `${formatTime(last)}, ${ago(last, now)}`),
-    muted(
-      listed(
-        count > 1 && `${counted(count, "time")} since ${formatTime(first)}`,
-        receiver,
-        transport,
-      ),
-    ),
   );
   return keyed(`${receiver} ${sender} ${reason}`, made);
 }
 
-/** The order is that of each one's first refusal, so that rows do not change places. */
+/** Recent ones come first, by their first refusal, so that rows seldom change places. */
 export function refusalRows({ refusals, now }) {
   return refusals
     .toSorted((a, b) => isRecent(b.last, now) - isRecent(a.last, now) || b.first - a.first)

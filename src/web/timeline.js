@@ -31,7 +31,12 @@ export class Timeline {
   constructor(root, onSelect) {
     this.onSelect = onSelect;
     this.caption = element("div", { className: "timeline-caption" });
-    this.caption.onclick = ({ target }) => target.name === "all" && onSelect([]);
+    this.caption.onclick = ({ target }) => {
+      if (target.name === "all") {
+        this.track.focus(); // The button is about to go.
+        onSelect([]);
+      }
+    };
     this.track = element("div", { className: "timeline-track", tabIndex: 0, role: "application" });
     this.track.ariaLabel = "Timeline. Arrows select, with Shift a longer range. Escape clears.";
     this.axis = element("div", { className: "timeline-axis muted" });

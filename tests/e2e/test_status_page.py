@@ -29,6 +29,7 @@ from support import (
 from support.page import Page, stacks
 from support.setups import forwarding
 from support.truth import original
+from support.watching import QUICK, put
 
 MIB = 1 << 20
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -181,6 +182,117 @@ def test_downloads_hold_what_the_graph_shows(page):
     assert shown.get("/api/profile.otlp?service=c").status == 404
 
 
+def of_version(version, weight, **options):
+    resource = {"service.name": "shop", "service.version": version}
+    return build({"values": [weight]}, resource=resource, **options)
+
+
+def test_ranges_versions_and_types_are_chosen_and_compared(page):
+    shown = page()
+    for version, weight in (("1", 1), ("1", 10), ("2", 100)):
+        shown.send(of_version(version, weight))
+        shown.send(of_version(version, 1000 * weight, sample_type="inuse_space/bytes"))
+        seen = shown.status()["now"]
+        wait_until(lambda seen=seen: shown.status()["now"] > seen)
+    answer = shown.json("/api/flame")
+    assert answer["versions"] == ["2", "1"]
+    assert [one["level"] for one in answer["types"]] == [True, False]
+    times = {point["weight"]: point["time"] for point in answer["timeline"]}
+    assert sorted(times) == [1, 10, 100, 1000, 10_000, 100_000]
+
+    def weights(query):
+        flame = shown.json(f"/api/flame?{query}")["flame"]
+        return [sum(flame[key]) for key in ("weights", "base_weights") if key in flame]
+
+    assert weights(f"type=samples&from={times[10]}") == [110]
+    assert weights(f"type=samples&from={times[10]}&base_to={times[1]}") == [110, 1]
+    assert weights("type=samples&version=2&base_version=1") == [100, 11]
+    assert weights("type=samples&latest=true&base_version=1") == [100, 10]
+    # Of a level, each side has its own latest snapshot.
+    assert weights(f"type=inuse_space&version=1&base_version=1&base_to={times[1000]}") == [
+        10_000,
+        1000,
+    ]
+
+
+def test_a_moment_can_be_downloaded_until_its_requests_are_twice_replaced(page):
+    shown = page(keep_mib=1)
+
+    def replace_all(weight):
+        for _ in range(64):
+            shown.send(of_service("a", {"values": [weight]}))
+        return shown.json("/api/flame")
+
+    first = replace_all(1)
+    download = f"/api/profile.otlp?at={first['at']}&requests={first['requests']}"
+    assert sum(replace_all(2)["flame"]["weights"]) == 128
+    assert View(shown.get(download).body).leaves() == {"work": 64}
+    shown.send(of_service("a"))
+    assert "no longer all kept" in shown.get(download).message
+    assert shown.status()["recent"]["complete_since"] > first["at"]
+
+
+def test_a_download_has_only_the_chosen_type_of_a_pprof_file(page):
+    shown = page()
+    shown.send(run("convert", DATA / "go-cpu.pprof", "-", "--to=otlp", text=False).stdout)
+    for kind, total in summed(shown.stacks(), 1).items():
+        pprof = shown.get(f"/api/profile.pprof?type={kind}").body
+        _, flame = html_data(pprof)
+        assert summed(stacks(flame), 1) == {kind: total}
+
+
+def test_a_sender_is_a_service_and_its_source(page, tmp_path):
+    folder = tmp_path / "watched"
+    folder.mkdir()
+    for number in range(3):
+        put(folder / f"{number}.otlp", number)
+    put(folder / "bad.otlp", b"\xff" * 20)
+    files = {"include": [str(folder)], "state_directory": str(tmp_path / "state"), **QUICK}
+    shown = page({"receivers": {"otlp": {}, "files": files}})
+    for agent in ("agent/1", "agent/2"):
+        shown.send(build(), headers={"user-agent": agent})
+    wait_until(lambda: shown.status()["throughput"]["total"]["requests"] == 5)
+    senders = {one["source"]: one["total"]["requests"] for one in shown.status()["senders"]}
+    assert senders == {str(folder): 3, "127.0.0.1": 2}
+    [refusal] = wait_until(lambda: shown.status()["refusals"])
+    assert refusal["sender"] == str(folder / "bad.otlp") and refusal["message"]
+
+
+def test_a_request_that_a_full_queue_refuses_is_no_throughput_and_is_not_drawn(page, grpc_sink):
+    sink = grpc_sink()
+    sink.answer = Answer(14, "away")
+    shown = page(forwarding(sink, sending_queue={"queue_size": 1, "num_consumers": 1}))
+    accepted = sum(send_http(shown.daemon.http, build()).ok for _ in range(5))
+    status = shown.status()
+    [sender], [refusal] = status["senders"], status["refusals"]
+    assert sender["total"] == status["throughput"]["total"] == status["throughput"]["last_minute"]
+    assert sender["total"]["requests"] == accepted == sum(shown.stacks().values())
+    assert sender["refused"] == refusal["count"] == 5 - accepted > 0
+    assert refusal["sender"] == "127.0.0.1" and "full" in refusal["message"]
+    shown.daemon.kill()
+
+
+@pytest.mark.parametrize("ants_go_to", ["a", "a,b", "a,rest"])
+def test_each_part_of_a_routed_request_is_shown_once(page, ants_go_to):
+    def route(team, names):
+        pipelines = [f"profiles/{name}" for name in names.split(",")]
+        return {"condition": f'attributes["service.name"] == "{team}"', "pipelines": pipelines}
+
+    table = [route("ants", ants_go_to), route("bees", "b")]
+    pipelines = {"profiles": {"receivers": ["otlp"], "exporters": ["routing"]}}
+    for name in ("a", "b", "rest"):
+        pipelines[f"profiles/{name}"] = {"receivers": ["routing"], "exporters": ["nop"]}
+    routing = {"table": table, "default_pipelines": ["profiles/rest"]}
+    shown = page({"connectors": {"routing": routing}, "service": {"pipelines": pipelines}})
+    builder = Builder()
+    for team in ("ants", "bees", "cats"):
+        builder.profile({}, resource={"service.name": team})
+    shown.send(builder.request)
+    assert summed(shown.stacks("latest=true"), 0) == {"ants": 1, "bees": 1, "cats": 1}
+    total = shown.status()["throughput"]["total"]
+    assert (shown.json("/api/flame")["requests"], total["requests"], total["samples"]) == (1, 1, 3)
+
+
 def test_what_is_redacted_is_not_shown(page):
     rules = [{"pattern": "hunter2", "action": "replace", "replacement": "x"}]
     shown = page({"processors": {"profile_redact": {"rules": rules}}})
@@ -281,6 +393,8 @@ def test_bad_requests_are_refused_and_every_answer_has_the_policy(page):
         (shown.get("/api/flame?service=%4"), 400),
         (shown.get(f"/api/flame?service={'x' * 256}"), 400),
         (shown.get("/api/flame?servise=a"), 400),
+        (shown.get("/api/flame?from=noon"), 400),
+        (shown.get("/api/profile.otlp?base_from=1"), 400),
         (shown.get("/api/flame", headers={"sec-fetch-site": "cross-site"}), 403),
         (shown.get("/api/status", method="POST"), 405),
     ]

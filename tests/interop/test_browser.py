@@ -135,12 +135,12 @@ def wait_update(browser):
 
 
 def table(browser):
-    """Each function, in the table's order, with the last word of each of its cells."""
+    """Each function, in the table's order, with the shares and changes in its cells."""
     rows = browser.run(
         "return [...document.querySelectorAll('.functions tbody tr')]"
         ".map(row => [...row.cells].map(cell => cell.textContent))"
     )
-    return {name: [cell.split()[-1] for cell in cells] for name, *cells in rows}
+    return {name: [cell.split()[-1].replace(".00%", "%") for cell in cells] for name, *cells in rows}
 
 
 def drawn(browser):
@@ -201,7 +201,7 @@ def test_a_real_profile_can_be_zoomed_and_searched(browser, live):
     browser.wait_text(FIGURES, f"{total:,} (100%)")
 
     leaf, weight = facts["heaviest_leaves"]["top"][0]
-    assert browser.text(".functions tbody tr").split()[:2] == [leaf, f"{weight:,}"]
+    assert next(iter(table(browser))) == leaf and browser.text(".amount").strip() == f"{weight:,}"
     browser.find(SEARCH).send_keys(f"/^{leaf}$/")
     within = sum(s.weight for s in View(corpus.read(corpus.LARGE)).samples if leaf in s.stack)
     browser.wait_text(MATCHES, f"Matched {within:,} (")
@@ -423,7 +423,7 @@ def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http
     name = "com.example." * 20 + "Parser.parse"
     browser.screen(360, 740)
     daemon, _ = live(profile({name: 9}, service="long" * 60), args=args)
-    reason = send_http(daemon.http, b"junk").message
+    assert send_http(daemon.http, b"junk").status == 400
 
     for trouble in ("exporter is failing", "backend rejects", "1 target down", "refused"):
         browser.wait_text("#state", trouble)
@@ -434,7 +434,7 @@ def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http
     assert all(part in targets for part in (target, "Down", "Connection refused", "since"))
     browser.wait_text("#refused", "broken.pprof")
     refused = browser.text("#refused")
-    assert all(part in refused for part in ("127.0.0.1", "malformed", reason, "s ago"))
+    assert all(part in refused for part in ("127.0.0.1", "malformed", "is truncated", "s ago"))
 
     tops = [browser.find(one).rect["y"] for one in ("#refused", "#exporters", "#targets")]
     assert max(tops) < browser.find("#senders").rect["y"]

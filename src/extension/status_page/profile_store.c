@@ -32,7 +32,7 @@ void profile_store_init(struct profile_store *store, struct memory_budget *budge
     pthread_mutex_init(&store->lock, NULL);
     list_init(&store->kept);
     list_init(&store->retired);
-    store->first_moment = next_moment(store);
+    store->first_moment = store->complete_since = next_moment(store);
     /* With room for each request, the map never evicts a share that is in use. */
     map_init(&store->shares, sizeof(struct share), max_bytes / STORE_MIN_SIZE + 1, NULL);
 }
@@ -65,6 +65,7 @@ static void forget_retired(struct profile_store *store, int64_t now, size_t cap)
             return;
         }
         list_remove(&retired->link);
+        store->complete_since = retired->retired;
         store->retired_bytes -= counted_size(retired->bytes.len);
         stored_profile_unref(retired);
     }
@@ -308,6 +309,7 @@ void profile_store_write(struct profile_store *store, int64_t now, struct json_w
     json_put_count(out, "first_moment", store->first_moment);
     pthread_mutex_lock(&store->lock);
     expire(store, now, cap);
+    json_put_count(out, "complete_since", store->complete_since);
     json_put_count(out, "bytes", store->bytes);
     json_put_count(out, "requests", store->count);
     json_put_count(out, "added", store->added);

@@ -51,6 +51,7 @@ struct profile_store {
     struct list retired;  /* In the order of their retirement. */
     size_t count, bytes, retired_bytes;
     uint64_t first_moment, moment;
+    uint64_t complete_since; /* Of an earlier moment, something that was taken is gone. */
     double credit; /* Bytes that may be encoded. One large request can leave a debt. */
     int64_t credited_at;
     uint64_t added, passed_over, too_large;
