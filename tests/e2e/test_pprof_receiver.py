@@ -99,6 +99,8 @@ def test_the_status_page_shows_a_target_that_is_down(relay):
     status = json.loads(send_http(daemon.status_page, path="/api/status", method="GET").message)
     (shown,) = status["scrape_targets"]
     assert {url, 0} <= set(shown.values())
+    (down,) = status["targets"]["down"]["listed"]
+    assert "Connection refused" in down["error"] and 0 < down["since"] <= status["now"]
 
 
 def test_the_collectors_form_fetches_its_url_as_it_is(relay, scraping, target, sink):

@@ -258,6 +258,16 @@ def test_a_sender_is_a_service_and_its_source(page, tmp_path):
     assert refusal["sender"] == str(folder / "bad.otlp") and refusal["message"]
 
 
+def test_two_scrape_targets_on_one_host_are_two_senders(page, http_sink):
+    targets = [http_sink(), http_sink()]
+    for target in targets:
+        target.answer = Answer(body=(DATA / "go-cpu.pprof").read_bytes())
+    scraped = {"targets": [{"endpoint": one.url} for one in targets], "profiles": ["goroutine"]}
+    shown = page({"receivers": {"pprof": {**scraped, "collection_interval": "100ms"}}})
+    wait_until(lambda: len(shown.status()["senders"]) == 2)
+    assert {one["source"] for one in shown.status()["senders"]} == {one.url for one in targets}
+
+
 def test_a_request_that_a_full_queue_refuses_is_no_throughput_and_is_not_drawn(page, grpc_sink):
     sink = grpc_sink()
     sink.answer = Answer(14, "away")

@@ -140,7 +140,9 @@ def table(browser):
         "return [...document.querySelectorAll('.functions tbody tr')]"
         ".map(row => [...row.cells].map(cell => cell.textContent))"
     )
-    return {name: [cell.split()[-1].replace(".00%", "%") for cell in cells] for name, *cells in rows}
+    return {
+        name: [cell.split()[-1].replace(".00%", "%") for cell in cells] for name, *cells in rows
+    }
 
 
 def drawn(browser):
@@ -265,7 +267,9 @@ def test_the_address_holds_the_view(browser, live):
         texts = [browser.text(one) for one in (NAME, FIGURES, "#covered", "#timeline")]
         return [*controls, *texts, browser.find("#live").is_selected()]
 
-    wait_until(lambda: f"to={browser.driver.current_url.split('&to=')[1][:13]}" in drawn(browser)[2][0])
+    wait_until(
+        lambda: f"to={browser.driver.current_url.split('&to=')[1][:13]}" in drawn(browser)[2][0]
+    )
     seen, link = view(), browser.driver.current_url
     assert seen[:4] == ["shop", "waits/count", "paint", "render"]
     browser.driver.refresh()
@@ -445,6 +449,17 @@ def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http
     daemon.kill()
 
 
+def test_the_saving_of_aggregate_is_shown(relay, browser, traffic):
+    page = address()
+    processors = {"aggregate": {"window": "1s"}}
+    daemon = relay({"processors": processors, "extensions": {"status_page": {"endpoint": page}}})
+    traffic(daemon, *[profile()] * 4)
+    browser.driver.get(f"http://{page}/")
+    browser.wait_text("#saving", "%")
+    assert 50 < float(browser.text("#saving strong").rstrip("%")) < 100
+    browser.wait_text("#senders", "shop")
+
+
 def test_a_frozen_relay_and_a_restart_are_shown(browser, live):
     daemon, sending = live(profile())
     browser.find("#live").click()
@@ -489,7 +504,7 @@ def test_the_graph_works_by_keyboard_by_thread_and_in_the_dark(browser, open_fil
     assert native != light
     press(browser, Keys.ENTER)
     wait_zoom(browser)
-    assert pixel(browser, 0.9, 2) == native
+    wait_until(lambda: pixel(browser, 0.9, 2) == native, "the end of the zoom")
     assert press(browser, Keys.ESCAPE) == "all"
     wait_zoom(browser, False)
     browser.screen(dark=True)
