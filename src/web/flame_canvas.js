@@ -7,7 +7,7 @@ import { hashOf, NONE } from "./flame_tree.js";
 
 const ROW = 19;
 const LEAST_WIDTH = 0.5;
-const LEAST_LABELLED_WIDTH = 26;
+const LEAST_LABELLED_WIDTH = 32;
 /** A comparison's colours are fullest at its largest change, or at this if that is less. */
 const LEAST_FULL_CHANGE = 0.05;
 const ZOOM_MILLISECONDS = 180;
@@ -305,7 +305,7 @@ export class FlameCanvas {
   }
 }
 
-/** A name that fits. It loses its path, then its arguments, then its start: the end says more. */
+/** A name that fits. It loses its path, its arguments and its start, and its last word last. */
 function fitted(context, name, width) {
   const fits = (text) => context.measureText(text).width <= width;
 
@@ -315,6 +315,9 @@ function fitted(context, name, width) {
   const short = name.slice(name.lastIndexOf("/", name.search(/[(<[]|$/)) + 1) || name;
   const bare = short.replace(/(?<=.)\([^()]*\)$/, "").trimEnd();
   const room = Math.floor((bare.length * width) / context.measureText(bare).width) - 2;
+  const word = /[^.:/]*$/.exec(bare)[0] || bare;
+  const cut =
+    word.length <= room ? `…${bare.slice(-room)}` : `${word.slice(0, Math.max(1, room))}…`;
 
-  return [short, bare].find(fits) ?? `…${bare.slice(-Math.max(1, room))}`;
+  return [short, bare].find(fits) ?? (word.length > room && fits(word) ? word : cut);
 }

@@ -162,7 +162,7 @@ export function senderRows({ senders, now, recent }) {
 }
 
 /** A tone and a word. */
-function exporterState({ state, rejecting, sent, queue, last_error }, now) {
+function exporterState({ state, rejecting, sent, queue, last_error, last_drop }, now) {
   if (state === "failing") {
     return ["bad", "Failing"];
   }
@@ -174,6 +174,9 @@ function exporterState({ state, rejecting, sent, queue, last_error }, now) {
   }
   if (queue.capacity > 0 && queue.size >= queue.capacity) {
     return ["bad", "Queue full"];
+  }
+  if (isRecent(last_drop, now)) {
+    return ["bad", "Dropping"];
   }
   if (last_error && isRecent(last_error.time, now)) {
     return ["warn", "Recent errors"];
@@ -269,6 +272,7 @@ export function troubles({ ready, exporters, targets, refusals, now }) {
     states.includes("Failing") && ["bad", "An exporter is failing"],
     states.includes("Rejected") && ["bad", "A backend rejects data"],
     states.includes("Queue full") && ["bad", "A queue is full"],
+    states.includes("Dropping") && ["bad", "Data was dropped"],
     down.count > 0 && ["bad", `${counted(down.count, "target")} down`],
     refusals.some(({ last }) => isRecent(last, now)) && ["warn", "Data was refused"],
     left_out.count > 0 && ["warn", `${counted(left_out.count, "target")} left out`],

@@ -87,8 +87,14 @@ function ways(listeners) {
   return [
     (pushed ?? otlp) && way("Try it now:", demoCommand(pushed ?? otlp)),
     otlp && way("One file, in any format:", sendCommand(otlp)),
-    way("Each file that a profiler writes into a folder:", "profrelay --watch FOLDER"),
-    way("A Go service with net/http/pprof:", "profrelay --scrape http://localhost:6060"),
+    way(
+      "For each file that a profiler writes into a folder, start the relay with --watch:",
+      "profrelay --watch FOLDER",
+    ),
+    way(
+      "For a Go service with net/http/pprof, start it with --scrape:",
+      "profrelay --scrape http://localhost:6060",
+    ),
     sdk
       ? way("Pyroscope's SDKs and Alloy push to this URL:", httpUrl(sdk))
       : way(

@@ -262,7 +262,7 @@ def test_two_scrape_targets_on_one_host_are_two_senders(page, http_sink):
     targets = [http_sink(), http_sink()]
     for target in targets:
         target.answer = Answer(body=(DATA / "go-cpu.pprof").read_bytes())
-    scraped = {"targets": [{"endpoint": one.url} for one in targets], "profiles": ["goroutine"]}
+    scraped = {"targets": [{"endpoint": one.url} for one in targets], "profiles": ["goroutines"]}
     shown = page({"receivers": {"pprof": {**scraped, "collection_interval": "100ms"}}})
     wait_until(lambda: len(shown.status()["senders"]) == 2)
     assert {one["source"] for one in shown.status()["senders"]} == {one.url for one in targets}

@@ -394,7 +394,8 @@ def test_the_file_of_a_comparison_names_both_sides(browser, tmp_path):
     browser.wait_text(NAME, "all")
     assert re.search(r"Baseline .*old\.otlp.*\n+New .*new\.otlp", browser.text("header"))
     changes = {name: cells[1] for name, cells in table(browser).items()}
-    assert (changes["parse"], changes["fresh"], changes["paint"]) == ("+45.00", "+25.00", "−20.00")
+    assert (changes["parse"], changes["fresh"]) == ("+45.00", "+25.00")
+    assert changes["paint"] == "\N{MINUS SIGN}20.00"
 
 
 def test_markup_in_a_profile_stays_text(browser, live, open_file):
@@ -458,6 +459,14 @@ def test_the_saving_of_aggregate_is_shown(relay, browser, traffic):
     browser.wait_text("#saving", "%")
     assert 50 < float(browser.text("#saving strong").rstrip("%")) < 100
     browser.wait_text("#senders", "shop")
+
+
+def test_an_exporter_that_drops_is_not_shown_as_delivering(browser, live, http_sink):
+    sink = http_sink()
+    sink.script(Answer(400, "not this one"))
+    live(profile(), args=["--to", sink.url])
+    browser.wait_text("#state", "Data was dropped")
+    assert "Dropping" in browser.text("#exporters") and "10 dropped" in browser.text("#exporters")
 
 
 def test_a_frozen_relay_and_a_restart_are_shown(browser, live):

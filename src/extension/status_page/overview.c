@@ -77,6 +77,7 @@ static void write_queue(void *context, const struct queue_status *status)
     json_put_string(out, "port", status->server_port);
     json_put_count(out, "sent", status->sent_items);
     json_put_count(out, "dropped", status->dropped_items);
+    json_put_count(out, "last_drop", status->last_drop_time / MILLISECOND);
     json_put_open(out, "queue", '{');
     json_put_bool(out, "on_disk", status->on_disk);
     json_put_count(out, "size", status->size);

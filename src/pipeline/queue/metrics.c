@@ -160,6 +160,7 @@ void queue_metrics_sent(struct queue_metrics *metrics, uint64_t items)
 void queue_metrics_dropped(struct queue_metrics *metrics, uint64_t items, enum drop_reason reason)
 {
     metrics->dropped_items += items;
+    metrics->last_drop_time = items > 0 ? clock_wall() : metrics->last_drop_time;
     leave(metrics, dropped_series(metrics, reason),
           reason != DROP_DECLINED ? metrics->failed_samples : NULL, items);
 }

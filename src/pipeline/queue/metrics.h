@@ -25,6 +25,7 @@ struct queue_metrics {
     const struct component *exporter;
     enum signal signal;
     uint64_t queued_items, dropped_items;
+    uint64_t last_drop_time; /* By clock_wall(); 0 if there was none. */
     struct metric *enqueued, *recovered, *sent, *queued;
     struct metric *size, *capacity, *in_flight;
     struct metric *sent_samples, *failed_samples; /* The Collector's; NULL but for profiles. */

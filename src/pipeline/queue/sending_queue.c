@@ -373,6 +373,7 @@ void sending_queues_visit(const struct runtime *runtime,
                            .dropped_items = queue->metrics.dropped_items,
                            .last_error = queue->health.last_error,
                            .last_error_time = queue->health.last_error_time,
+                           .last_drop_time = queue->metrics.last_drop_time,
                        });
     }
 }

@@ -71,7 +71,7 @@ struct queue_status {
     bool on_disk, failing, rejecting;
     uint64_t size, capacity, queued_items, sent_items, dropped_items;
     const char *last_error;
-    uint64_t last_error_time; /* By clock_wall(); 0 if there was none. */
+    uint64_t last_error_time, last_drop_time; /* By clock_wall(); 0 if there was none. */
 };
 
 void sending_queues_visit(const struct runtime *runtime,
