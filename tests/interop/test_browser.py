@@ -438,8 +438,8 @@ def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http
     assert "Delivering" not in exporters and "rejected by the backend" in exporters
     assert all(part in targets for part in (target, "Down", "Connection refused", "since"))
     browser.wait_text("#refused", "broken.pprof")
-    refused = browser.text("#refused")
-    assert all(part in refused for part in ("127.0.0.1", "malformed", "is truncated", "s ago"))
+    browser.wait_text("#refused", "is truncated")
+    assert all(part in browser.text("#refused") for part in ("127.0.0.1", "malformed", "s ago"))
 
     tops = [browser.find(one).rect["y"] for one in ("#refused", "#exporters", "#targets")]
     assert max(tops) < browser.find("#senders").rect["y"]
