@@ -367,11 +367,11 @@ enum frame_type frame_type_of_name(struct slice name)
     return type_of_dotted(name, head, rest);
 }
 
-enum frame_type frame_type_of_name_cached(struct slice name)
+/* A slot holds a name's hash, with its type in place of the lowest byte. */
+static _Atomic uint64_t slots[32768];
+
+static uint8_t cached_type(struct slice name, uint64_t hash)
 {
-    /* A slot holds a name's hash, with its type in place of the lowest byte. */
-    static _Atomic uint64_t slots[32768];
-    uint64_t hash = hash_bytes(name);
     _Atomic uint64_t *slot = &slots[hash % ARRAY_LEN(slots)];
     uint64_t known = atomic_load_explicit(slot, memory_order_relaxed);
 
@@ -380,4 +380,24 @@ enum frame_type frame_type_of_name_cached(struct slice name)
         atomic_store_explicit(slot, known, memory_order_relaxed);
     }
     return (uint8_t)known;
+}
+
+void frame_types_of_names(const struct slice *names, uint32_t len, uint8_t *types)
+{
+    /* Between requests the slots leave the processor's cache, so many are fetched at once. */
+    uint64_t hashes[64];
+
+    for (uint32_t first = 0; first < len; first += ARRAY_LEN(hashes)) {
+        size_t count = MIN(len - first, ARRAY_LEN(hashes));
+
+        for (size_t i = 0; i < count; i++) {
+            hashes[i] = types[first + i] != FRAME_UNKNOWN ? hash_bytes(names[first + i]) : 0;
+            __builtin_prefetch(&slots[hashes[i] % ARRAY_LEN(slots)]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (types[first + i] != FRAME_UNKNOWN) {
+                types[first + i] = cached_type(names[first + i], hashes[i]);
+            }
+        }
+    }
 }

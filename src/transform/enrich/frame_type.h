@@ -40,8 +40,8 @@ enum frame_type frame_type_of_source(struct slice file);
 /* Never FRAME_UNKNOWN: what no runtime claims is native. */
 enum frame_type frame_type_of_name(struct slice name);
 
-/* The same, but remembered for later requests, since a sender repeats its names. Any thread may
- * call it. */
-enum frame_type frame_type_of_name_cached(struct slice name);
+/* Replaces each of `types` with the type of its name, but skips those that are FRAME_UNKNOWN. Types
+ * are remembered for later requests, since a sender repeats its names. Any thread may call it. */
+void frame_types_of_names(const struct slice *names, uint32_t len, uint8_t *types);
 
 #endif

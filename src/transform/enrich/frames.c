@@ -16,7 +16,7 @@ enum mapping_kind { MAPPING_NO_FILE, MAPPING_PROGRAM, MAPPING_LIBRARY, MAPPING_K
 
 struct classifier {
     struct profiles *profiles;
-    uint8_t *by_name;             /* By string: its enum frame_type, once it has been asked for. */
+    uint8_t *by_name;             /* By string: its enum frame_type, once any has been asked for. */
     bool seen[FRAME_GUESS_COUNT]; /* The guesses that some location of the request has. */
     bool shown[FRAME_TYPE_COUNT]; /* The types that are certain for some location. */
 };
@@ -43,15 +43,6 @@ static enum mapping_kind mapping_kind_of(struct slice file)
                                                                         : MAPPING_PROGRAM;
 }
 
-static enum frame_type guess_by_name(struct classifier *classifier, uint32_t name)
-{
-    if (classifier->by_name[name] == FRAME_UNKNOWN) {
-        classifier->by_name[name] =
-            (uint8_t)frame_type_of_name_cached(profiles_string(classifier->profiles, name));
-    }
-    return classifier->by_name[name];
-}
-
 /* Of folded stacks, the system name keeps a frame's mark, such as `_[k]`. */
 static uint32_t telling_name(const struct dictionary *dictionary, const struct function *function)
 {
@@ -61,6 +52,20 @@ static uint32_t telling_name(const struct dictionary *dictionary, const struct f
         slice_ends_with(system_name, "]");
 
     return function->name == 0 || is_marked ? function->system_name : function->name;
+}
+
+/* The first call works out the names of all functions, which is cheaper than one at a time. */
+static enum frame_type guess_by_name(struct classifier *classifier, uint32_t name)
+{
+    const struct dictionary *dictionary = &classifier->profiles->dictionary;
+
+    if (classifier->by_name[name] == FRAME_UNKNOWN) {
+        VECTOR_FOR_EACH (function, dictionary->functions) {
+            classifier->by_name[telling_name(dictionary, function)] = FRAME_NATIVE;
+        }
+        frame_types_of_names(dictionary->strings.at, dictionary->strings.len, classifier->by_name);
+    }
+    return classifier->by_name[name];
 }
 
 static enum frame_type guess(struct classifier *classifier, const struct location *location)

@@ -233,7 +233,10 @@ static bool enrich(struct trial *trial, struct profiles *profiles)
     expect_weight(trial, before, weight_of(profiles));
     check_output(trial, profiles);
     VECTOR_FOR_EACH (name, profiles->dictionary.strings) {
-        PROMISE(frame_type_of_name_cached(*name) == frame_type_of_name(*name));
+        uint8_t type = FRAME_NATIVE;
+
+        frame_types_of_names(name, 1, &type);
+        PROMISE(type == frame_type_of_name(*name));
     }
     if (clone_of(trial, profiles, &twice) &&
         fits(trial, profiles_enrich(&twice, &options, &second, &trial->err)) &&

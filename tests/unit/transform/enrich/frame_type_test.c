@@ -111,12 +111,22 @@ TEST(the_cache_gives_each_name_its_own_type_although_names_share_slots)
 {
     static const char *const forms[] = {"shop/Cart.add", "Cart::add", "main.add", "cart.py:"};
 
-    for (unsigned i = 0; i < 200000; i++) {
-        char text[32];
+    enum { COUNT = 100 };
 
-        snprintf(text, sizeof text, "%s%u", forms[i % 4], i % 60000);
-        assert_int_equal(frame_type_of_name_cached(slice_from_string(text)),
-                         frame_type_of_name(slice_from_string(text)));
+    for (unsigned first = 0; first < 200000; first += COUNT) {
+        char texts[COUNT][32];
+        struct slice names[COUNT];
+        uint8_t types[COUNT];
+
+        for (unsigned i = 0; i < COUNT; i++) {
+            snprintf(texts[i], sizeof texts[i], "%s%u", forms[i % 4], (first + i) % 60000);
+            names[i] = slice_from_string(texts[i]);
+            types[i] = i % 7 == 0 ? FRAME_UNKNOWN : FRAME_NATIVE;
+        }
+        frame_types_of_names(names, COUNT, types);
+        for (unsigned i = 0; i < COUNT; i++) {
+            assert_int_equal(types[i], i % 7 == 0 ? FRAME_UNKNOWN : frame_type_of_name(names[i]));
+        }
     }
 }
 
