@@ -7,6 +7,7 @@
 #include "os/timer.h"
 #include "pipeline/graph_internal.h"
 #include "pipeline/job_loop.h"
+#include "pipeline/job_order.h"
 #include "pipeline/refusals.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
@@ -35,6 +36,7 @@ struct job {
     enum { JOB_OPEN, JOB_WORKING, JOB_WAITING, JOB_ENQUEUING } state;
     bool cancelled;
     uint32_t pending; /* Submissions that are with their queues. */
+    enum turn turn;
 };
 
 #define SAMPLES(outcome, text)                                                  \
@@ -109,13 +111,6 @@ struct arena *job_arena(struct job *job)
 struct buffer *job_body(struct job *job)
 {
     return &job->body;
-}
-
-/* Whether the worker has left something to hand to a queue or a holder. */
-static bool has_data(const struct submission *submission)
-{
-    return submission->record.body != NULL ||
-           (submission->staged != NULL && submission->result.error.status == STATUS_OK);
 }
 
 static const struct holder_ops *holder_for(const struct submission *submission)
@@ -210,7 +205,7 @@ static const struct job_result *find_refusal(const struct job *job)
         return refusal;
     }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        if (submission->result.error.status == STATUS_OK && has_data(submission)) {
+        if (submission->result.error.status == STATUS_OK && submission_has_data(submission)) {
             return NULL;
         }
         if (submission->result.error.status != STATUS_OK &&
@@ -282,10 +277,18 @@ static void conclude(struct job *job)
     job_free(job);
 }
 
+static void take_turn(struct job *job);
+
 static void finish_pending(struct job *job)
 {
-    if (--job->pending == 0) {
+    if (--job->pending > 0) {
+        return;
+    }
+    if (job->turn == TURN_USUAL || job_refuse_early(&job->work, job->turn)) {
         conclude(job);
+    } else {
+        job->turn--;
+        take_turn(job);
     }
 }
 
@@ -351,18 +354,17 @@ static void hand_over(struct job *job, struct submission *submission)
         ->commit(submission, job->request.is_observed || job->work.observation.parts > 0);
 }
 
-static void enqueue(struct job *job)
+static void take_turn(struct job *job)
 {
     unsigned records = 0;
 
-    job->state = JOB_ENQUEUING;
     job->pending = 1;
-    check_before_enqueuing(job);
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        records += has_data(submission);
+        records += submission_has_data(submission);
     }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        if (job->work.result.error.status == STATUS_OK && has_data(submission)) {
+        if (job->work.result.error.status == STATUS_OK && submission->turn == job->turn &&
+            submission_has_data(submission)) {
             submission->is_kept = job->request.is_kept && !job->request.is_serial;
             submission->waits = submission->is_kept || (job->request.is_kept && records == 1 &&
                                                         submission->node->batch == NULL);
@@ -377,6 +379,18 @@ static void enqueue(struct job *job)
         timer_start(&job->deadline, records > 1 ? left - MIN(left / 4, SECOND) : left);
     }
     finish_pending(job);
+}
+
+static void enqueue(struct job *job)
+{
+    job->state = JOB_ENQUEUING;
+    check_before_enqueuing(job);
+    /* The queues make room for a sender that can wait for as long as it takes. */
+    if (job->work.result.error.status == STATUS_OK &&
+        (!job->request.is_kept || job->request.is_serial)) {
+        job->turn = job_order_submissions(&job->work);
+    }
+    take_turn(job);
 }
 
 static void poll_wait(void *context)

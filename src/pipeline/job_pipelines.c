@@ -16,6 +16,8 @@ struct model_ref {
     bool exclusive;
     bool compact;
     bool changed; /* It may differ from what was received. */
+    /* The submissions after the last stage that left data out. None has more than this model. */
+    struct submission_range covers;
     struct changes changes;
 };
 
@@ -169,12 +171,16 @@ static void inspect(const struct run *run, const struct submission *submission,
 
 static void fill_submission(struct run *run, struct submission *submission, struct model_ref *model)
 {
+    const struct exporter_settings *settings = submission->node->info.settings;
     struct error *err = &submission->result.error;
     struct span span = run_begin_step(run);
     struct arena arena;
 
     arena_init(&arena, MAX_MODEL_SIZE, &run->account.meter);
     submission->items = profiles_sample_count(&model->profiles);
+    if (settings != NULL && settings->sample_types.len > 0) {
+        submission->covers = (struct submission_range){.at = submission, .len = 1};
+    }
     err->status = encode_submission(run, submission, model, &arena, err);
     if (err->status == STATUS_OK) {
         report_changes(&submission->node->exporter->log, &model->changes);
@@ -302,7 +308,8 @@ static struct model_ref hand_on(const struct model_ref *model, bool is_last)
     return (struct model_ref){.profiles = model->profiles,
                               .exclusive = model->exclusive && is_last,
                               .compact = model->compact,
-                              .changed = model->changed};
+                              .changed = model->changed,
+                              .covers = model->covers};
 }
 
 static void run_pipeline(struct run *run, const struct pipeline *pipeline,
@@ -383,6 +390,7 @@ static void run_exporters(struct run *run, const struct pipeline *pipeline,
     for (uint32_t i = 0; i < pipeline->nodes.len; i++, submissions++) {
         struct model_ref model = hand_on(processed, --users == 0);
 
+        submissions->covers = processed->covers;
         if (pipeline->rest != NULL) {
             stage_submission(run, submissions, processed);
         } else if (submissions->node->queue == NULL) {
@@ -402,11 +410,19 @@ static void run_exporters(struct run *run, const struct pipeline *pipeline,
     }
 }
 
+/* It shrinks when data is left out. */
+static uint64_t amount_of(const struct run *run, const struct model_ref *model)
+{
+    return items_of(run, model) + model->profiles.resources.len;
+}
+
 /* `chosen` marks the items that a connector gives to the pipeline; NULL is all of them. */
 static void run_pipeline(struct run *run, const struct pipeline *pipeline,
                          struct submission *submissions, struct model_ref *model,
                          const bool *chosen)
 {
+    bool may_divide = pipeline->submission_count < model->covers.len;
+    uint64_t offered = may_divide ? amount_of(run, model) : 0;
     struct error err = {0};
     struct arena arena;
 
@@ -422,6 +438,10 @@ static void run_pipeline(struct run *run, const struct pipeline *pipeline,
         err.status = run_processors(run, pipeline, model, &arena, &err);
     }
     if (err.status == STATUS_OK) {
+        if (may_divide && amount_of(run, model) < offered) {
+            model->covers =
+                (struct submission_range){.at = submissions, .len = pipeline->submission_count};
+        }
         run_exporters(run, pipeline, submissions, model);
     } else {
         refuse(submissions, pipeline->submission_count, items, &err);
@@ -432,7 +452,10 @@ static void run_pipeline(struct run *run, const struct pipeline *pipeline,
 void run_pipelines(struct run *run, const struct profiles *repaired)
 {
     const struct job_work *work = run->work;
-    struct model_ref whole = {.profiles = *repaired, .exclusive = true, .compact = true};
+    struct model_ref whole = {.profiles = *repaired,
+                              .exclusive = true,
+                              .compact = true,
+                              .covers = {.at = work->submissions.at, .len = work->submissions.len}};
     struct submission *submissions = work->submissions.at;
 
     if (is_empty(run, &whole)) {

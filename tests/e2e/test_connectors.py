@@ -1,6 +1,8 @@
 """The connectors `forward` and `routing`."""
 
+import random
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -128,23 +130,89 @@ def test_what_meets_no_route_is_counted_and_an_error_can_propagate(relay, grpc_s
     assert teams_at(sink) == ["ants"]
 
 
-def test_a_full_branch_causes_no_retry_of_what_another_took(relay, grpc_sink):
-    sink = grpc_sink()
-    away = {
-        "endpoint": f"127.0.0.1:{free_port()}",
-        "tls": {"insecure": True},
-        "sending_queue": {"queue_size": 1},
-        "retry_on_failure": QUICK_RETRY,
-    }
-    table = [to("a", condition=team_is("ants")), to("b", condition=team_is("bees"))]
-    config = divided("routing", {"a": sink.exporter(), "b": away}, {"table": table})
-    daemon = relay(config, env={"PROFRELAY_SHUTDOWN_TIMEOUT": "50ms"})
+BY_TEAM = {"table": [to("a", condition=team_is("ants")), to("b", condition=team_is("bees"))]}
+
+
+def away(sink, **queue):
+    """An exporter whose backend has stopped."""
+    sink.stop()
+    return sink.exporter(sending_queue={"queue_size": 1} | queue, retry_on_failure=QUICK_RETRY)
+
+
+def by_routes(exporters):
+    return divided("routing", exporters, BY_TEAM)
+
+
+def by_filters(exporters):
+    config = divided("forward", exporters) | {"processors": {}}
+    for name, other in ("a", "bees"), ("b", "ants"):
+        config["processors"][f"filter/{name}"] = {"profile_conditions": [team_is(other)]}
+        config["service"]["pipelines"][f"profiles/{name}"]["processors"] = [f"filter/{name}"]
+    return config
+
+
+@pytest.mark.parametrize("divide", [by_routes, by_filters])
+@pytest.mark.parametrize("blocks", [False, True])
+def test_a_full_branch_loses_nothing_and_a_retry_doubles_nothing(divide, blocks, relay, grpc_sink):
+    a, b = grpc_sink(), grpc_sink()
+    daemon = relay(divide({"a": a.exporter(), "b": away(b, block_on_overflow=blocks)}))
     assert send_grpc(daemon.grpc, teams("bees")).ok
-    assert not send_grpc(daemon.grpc, teams("bees")).ok
-    assert send_grpc(daemon.grpc, teams("ants", "bees", "bees")).ok
-    sink.wait()
-    assert teams_at(sink) == ["ants"]
-    assert daemon.metrics()("profrelay_exporter_dropped_items_total", exporter="otlp_grpc/b") == 2
+    assert send_grpc(daemon.grpc, teams("ants", "bees"), timeout=0.3).status in (4, 14)
+    assert send_grpc(daemon.grpc, teams("ants")).ok
+    b.start()
+    wait_until(lambda: send_grpc(daemon.grpc, teams("ants", "bees")).ok)
+    assert daemon.metric("profrelay_exporter_dropped_items_total") == 0
+    daemon.stop()
+    assert (teams_at(a), teams_at(b)) == (["ants"] * 2, ["bees"] * 2)
+
+
+def test_the_other_parts_follow_one_that_waited_for_room(relay, grpc_sink):
+    a, b = grpc_sink(), grpc_sink()
+    config = by_routes({"a": a.exporter(), "b": away(b, block_on_overflow=True)})
+    config["processors"] = {"enrich": {}}
+    config["service"]["pipelines"]["profiles/b"]["processors"] = ["enrich"]
+    daemon = relay(config)
+    assert send_grpc(daemon.grpc, teams("bees")).ok
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(send_grpc, daemon.grpc, teams("ants", "bees"))
+        wait_until(lambda: daemon.metric("otelcol_processor_incoming_items") == 2)
+        b.start()
+        assert reply.result().ok
+    daemon.stop()
+    assert (teams_at(a), teams_at(b)) == (["ants"], ["bees"] * 2)
+
+
+def test_a_full_disk_loses_no_part(relay, grpc_sink, tmp_path):
+    a, b = grpc_sink(), grpc_sink()
+    config = by_routes({"a": a.exporter(), "b": away(b, queue_size=100, storage="file_storage")})
+    config["extensions"] = {"file_storage": {"directory": str(tmp_path), "max_size": 32 << 10}}
+    daemon = relay(config)
+    request = teams("ants", "bees")
+    request.resource_profiles[1].schema_url = random.Random(1).randbytes(2000).hex()
+    taken = sum(send_grpc(daemon.grpc, request).ok for _ in range(20))
+    b.start()
+    b.wait(taken)
+    daemon.stop()
+    assert 0 < len(teams_at(a)) == len(teams_at(b)) == taken < 20
+
+
+def test_two_parts_for_one_queue_are_both_taken(relay, grpc_sink):
+    sink = grpc_sink()
+    config = by_routes({"a": sink.exporter(sending_queue={"queue_size": 1})})
+    config["service"]["pipelines"]["profiles/b"] = config["service"]["pipelines"]["profiles/a"]
+    assert send_grpc(relay(config).grpc, teams("ants", "bees")).ok
+    assert sink.wait(2) and sorted(teams_at(sink)) == ["ants", "bees"]
+
+
+def test_a_full_branch_does_not_hold_up_one_that_has_its_data_too(relay, grpc_sink):
+    a, b = grpc_sink(), grpc_sink()
+    keys = {"table": [to("a", condition="true", action="copy"), BY_TEAM["table"][1]]}
+    config = divided("routing", {"a": a.exporter(), "b": away(b)}, keys)
+    daemon = relay(config, env={"PROFRELAY_SHUTDOWN_TIMEOUT": "50ms"})
+    for _ in range(2):
+        assert send_grpc(daemon.grpc, teams("ants", "bees")).ok
+    assert a.wait(2) and teams_at(a) == ["ants", "bees"] * 2
+    assert daemon.metric("profrelay_exporter_dropped_items_total", exporter="otlp_grpc/b") == 1
 
 
 def test_branches_share_earlier_steps_and_not_their_own(relay, grpc_sink):

@@ -13,6 +13,23 @@ enum submission_state {
     SUBMISSION_WAITING, /* It waits for the backend. */
 };
 
+/* What would come of handing a submission over now, from the worst to the best. */
+enum outlook {
+    OUTLOOK_NONE,     /* Nobody has asked, it has no data, or it can never be taken. */
+    OUTLOOK_FULL,     /* A refusal for now. */
+    OUTLOOK_DOUBTFUL, /* It would wait for room, or the disk may be full. */
+    OUTLOOK_ROOM,
+};
+
+/* The highest goes first: see pipeline/job_order.h. */
+enum turn { TURN_USUAL, TURN_DOUBTFUL, TURN_FULL };
+
+/* Submissions that follow each other in a job. */
+struct submission_range {
+    const struct submission *at;
+    uint32_t len;
+};
+
 struct submission {
     /* Set by the job, before the worker runs. */
     const struct request *request;
@@ -33,6 +50,11 @@ struct submission {
     struct record record;
     uint64_t items;
     void *staged; /* In place of a record, for a node that is a holder: see pipeline/holder.h. */
+    struct submission_range covers; /* Those that have no data but what this one has too. */
+
+    /* Set by the job, if the request is divided. The room of OUTLOOK_ROOM is promised. */
+    enum outlook outlook;
+    enum turn turn;
 
     /* Set by the worker if it fails, and else by the queue. */
     struct job_result result;
@@ -48,5 +70,12 @@ struct submission {
     struct span span;
     bool cancelled;
 };
+
+/* Whether the worker has left something to hand to a queue or a holder. */
+static inline bool submission_has_data(const struct submission *submission)
+{
+    return submission->record.body != NULL ||
+           (submission->staged != NULL && submission->result.error.status == STATUS_OK);
+}
 
 #endif

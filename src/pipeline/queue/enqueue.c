@@ -42,6 +42,9 @@ static enum status find_room(struct sending_queue *queue, struct submission *sub
 {
     struct error *err = &submission->result.error;
 
+    if (submission->outlook == OUTLOOK_ROOM && !queue->aborted) {
+        return STATUS_OK;
+    }
     if (queue_check_room(queue, &submission->record, err) != STATUS_OK) {
         return err->status;
     }
@@ -89,6 +92,8 @@ static void on_written(struct disk_write_op *write)
     struct error *err = &submission->result.error;
 
     buffer_deinit(&submission->metadata);
+    queue->write_failed = write->error.status != STATUS_OK;
+    submission->outlook = OUTLOOK_NONE; /* No promise of room holds against the disk. */
     if (write->error.status == STATUS_OK) {
         accept_entry(queue, submission);
         return;
@@ -164,7 +169,8 @@ void sending_queue_enqueue(struct submission *submission)
     submission->record.tenant = buffer_slice(&submission->tenant);
     enum status room = find_room(queue, submission);
     bool must_wait =
-        room == STATUS_UNAVAILABLE || (room == STATUS_OK && !list_empty(&queue->blocked));
+        room == STATUS_UNAVAILABLE ||
+        (room == STATUS_OK && !list_empty(&queue->blocked) && submission->outlook != OUTLOOK_ROOM);
 
     if (must_wait && waits_for_room(queue, submission)) {
         block(queue, submission);
@@ -173,6 +179,40 @@ void sending_queue_enqueue(struct submission *submission)
     } else {
         decline(queue, submission);
     }
+}
+
+/* Only the disk's thread knows how much of its segments is spent. */
+static bool disk_may_refuse(const struct sending_queue *queue, const struct record *record)
+{
+    return queue_on_disk(queue) &&
+           (queue->write_failed ||
+            queue->usage.body_bytes + record->body->bytes.len > queue->node->storage.max_bytes / 2);
+}
+
+enum outlook sending_queue_outlook(const struct submission *submission)
+{
+    struct sending_queue *queue = submission->node->queue;
+    struct record record = submission->record;
+    struct buffer tenant;
+    struct error err;
+    enum status room = tenant_headers_select(&submission->request->metadata,
+                                             submission->node->info.tenant.names, &tenant, &err);
+
+    if (room == STATUS_OK) {
+        record.tenant = buffer_slice(&tenant);
+        room = queue->aborted ? STATUS_UNAVAILABLE : queue_check_room(queue, &record, &err);
+    }
+    buffer_deinit(&tenant);
+    if (room == STATUS_TOO_LARGE || room == STATUS_INVALID) {
+        return OUTLOOK_NONE;
+    }
+    if (waits_for_room(queue, submission) && (room != STATUS_OK || !list_empty(&queue->blocked))) {
+        return OUTLOOK_DOUBTFUL;
+    }
+    if (room != STATUS_OK) {
+        return OUTLOOK_FULL;
+    }
+    return disk_may_refuse(queue, &record) ? OUTLOOK_DOUBTFUL : OUTLOOK_ROOM;
 }
 
 /* They come in order, but a tenant that has its share does not hold up the others. */

@@ -43,6 +43,7 @@ struct sending_queue {
     struct list recovered;   /* Calls for what the disk held, until the queue is bound. */
     uint64_t damaged;        /* Records that were passed over, likewise. */
     int64_t disk_full_until; /* Blocked submissions do not try the disk before this. */
+    bool write_failed;       /* The latest one. */
 
     struct list blocked; /* Submissions that wait for room. */
     struct list batches; /* Oldest first. */

@@ -54,6 +54,9 @@ struct profile_times *sending_queue_times(const struct exporter_node *node);
 /* Queues the submission's record, or refuses it. */
 void sending_queue_enqueue(struct submission *submission);
 
+/* What sending_queue_enqueue() would do now. It changes nothing. */
+enum outlook sending_queue_outlook(const struct submission *submission);
+
 /* Whether any submission waits for room. */
 bool sending_queue_is_blocked(const struct exporter_node *node);
 
