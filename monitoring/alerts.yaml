@@ -115,6 +115,19 @@ groups:
             behind in the topic {{ $labels.topic }}.
           runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaykafkalagging
 
+      # A receiver that cannot connect has no lag. One lost broker of several does not stop it.
+      - alert: ProfrelayKafkaUnreachable
+        expr: |
+          increase(profrelay_kafka_errors_total[5m]) > 0
+          unless sum without (topic, outcome) (increase(profrelay_kafka_records_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The receiver {{ $labels.receiver }} of {{ $labels.instance }} has errors with Kafka, and
+            reads nothing.
+          runbook_url: file:///usr/share/doc/profrelay/troubleshooting.md#profrelaykafkaunreachable
+
       - alert: ProfrelayKafkaRecordsSkipped
         expr: increase(profrelay_kafka_records_total{outcome="skipped"}[15m]) > 0
         labels: {severity: warning}

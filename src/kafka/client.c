@@ -138,6 +138,7 @@ static void serve(void *context)
         switch (rd_kafka_event_type(event)) {
         case RD_KAFKA_EVENT_ERROR:
             on_error(client, event);
+            client->on_event(client, event);
             break;
         case RD_KAFKA_EVENT_LOG:
             on_log(client, event);

@@ -12,7 +12,7 @@ struct kafka_client {
     /* A reload may replace these two by others that give the same properties. */
     struct component *owner;
     const struct kafka_settings *settings;
-    /* Gets the events that are not errors, logs or requests for a token. It only borrows them. */
+    /* Gets the events that are not logs or requests for a token. It only borrows them. */
     void (*on_event)(struct kafka_client *client, rd_kafka_event_t *event);
     /* Follows each round of events, and so runs at least once a second. May be NULL. */
     void (*on_served)(struct kafka_client *client);

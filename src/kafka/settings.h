@@ -62,6 +62,12 @@ bool kafka_topic_is_valid(struct slice name);
 /* The header in which a record names its signal. */
 #define KAFKA_SIGNAL_HEADER "otelcol.signal"
 
+/* The header in which a record of profiles tells the relay that wrote it from others, as an address
+ * would. */
+#define KAFKA_WRITER_HEADER "profrelay.writer"
+
+enum { KAFKA_WRITER_LEN = 16 };
+
 /* Rejects a duration that librdkafka would, so that the error names our key. */
 void kafka_check_duration(struct config_check *check, const char *key, int64_t value, int64_t min,
                           int64_t max);

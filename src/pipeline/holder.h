@@ -39,6 +39,10 @@ struct holder_ops {
     /* When the job ends, if `staged` is set, whether or not `stage` succeeded. `is_lost`
      * says that the holder refused a request whose sender was told OK, since another took it. */
     void (*release)(struct submission *submission, bool is_lost);
+    /* Whether it would refuse a request until some of what it has sent on is delivered. */
+    bool (*is_full)(const struct component *self);
+    /* Sends on at once what a sender is waiting for. */
+    void (*hurry)(struct component *self);
     /* The shutdown's deadline has passed: gives up what is still held. */
     void (*abort)(struct component *self);
 };

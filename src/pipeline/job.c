@@ -325,14 +325,16 @@ static void run(struct task *task)
 }
 
 /* Refuses a request whose sender has given up, since that sender will send it again. Also refuses
- * it if memory ran short for any exporter, which would otherwise lose it. */
+ * it if memory ran short for any exporter, which would otherwise lose it, and a kept request that
+ * must be sent again anyway. */
 static void check_before_enqueuing(struct job *job)
 {
     struct job_result *result = &job->work.result;
 
     VECTOR_FOR_EACH (submission, job->work.submissions) {
         if (result->error.status == STATUS_OK &&
-            submission->result.error.status == STATUS_NO_MEMORY) {
+            (submission->result.error.status == STATUS_NO_MEMORY ||
+             (job->request.is_kept && submission->result.retryable))) {
             *result = submission->result;
         }
     }

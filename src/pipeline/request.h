@@ -15,6 +15,16 @@ struct sender {
     bool local; /* It shares our host and our process ids, as far as we can tell. */
 };
 
+/* What tells where a sender's processes run: the address of a peer that pushes, or the writer of a
+ * Kafka record. Empty for any other sender. */
+static inline struct slice sender_place(const struct sender *sender)
+{
+    if (strcmp(sender->transport, "grpc") == 0 || strcmp(sender->transport, "http") == 0) {
+        return sender->host;
+    }
+    return strcmp(sender->transport, "kafka") == 0 ? sender->source : SLICE("");
+}
+
 /* What it points to lives in the job's arena, or in the receiver's settings. */
 struct request {
     enum signal signal;

@@ -12,6 +12,7 @@ from support.rdkafka import read_all
 from support.setups import field, for_all_signals, numbered, receiving
 
 SENT = "profrelay_exporter_sent_items_total"
+WRITER = "profrelay.writer"
 TOO_LARGE, NOT_ENOUGH_REPLICAS, TOPIC_DENIED, CLUSTER_DENIED = 10, 19, 29, 31
 
 
@@ -46,6 +47,17 @@ def test_each_record_has_one_service_as_its_key_and_fits(relay, cluster, tmp_pat
         assert services == {record.key.decode()}
 
 
+@pytest.mark.parametrize(("key", "services"), [("service", [""]), ("writer", ["cart", "ads"])])
+def test_parts_without_a_service_as_their_key_stay_together(relay, cluster, key, services):
+    keys = {"producer": {"max_message_bytes": 20_000}, "partition_profiles_by": key}
+    daemon = relay(edge(cluster.address, **keys))
+    assert send_grpc(daemon.grpc, of_services(*services, samples=900)).ok
+
+    records = records_after(daemon, cluster, 900 * len(services))
+    assert len(records) > 5 and len({r.partition for r in records}) == 1
+    assert all(r.key == r.headers[WRITER] for r in records)
+
+
 def test_a_batch_keeps_to_one_service_and_one_tenant(relay, cluster):
     keys = {"include_metadata_keys": ["X-Scope-OrgID"], "record_headers": {"site": "north"}}
     keys["sending_queue"] = {"batch": {"min_size": 2, "flush_timeout": "1h"}}
@@ -57,7 +69,7 @@ def test_a_batch_keeps_to_one_service_and_one_tenant(relay, cluster):
 
     records = records_after(daemon, cluster, 8)
     assert sorted((r.key.decode(), r.headers["X-Scope-OrgID"].decode()) for r in records) == pairs
-    assert all(r.headers.keys() == {"X-Scope-OrgID", "site"} for r in records)
+    assert all(r.headers.keys() == {"X-Scope-OrgID", "site", WRITER} for r in records)
 
 
 def test_json_has_its_key_too_and_a_header_may_choose_the_topic(relay, cluster):

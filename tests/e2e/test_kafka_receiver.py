@@ -5,10 +5,11 @@ from pathlib import Path
 
 import grpc
 
-from support import Answer, encode, wait_until
+from support import Answer, build, encode, wait_until
+from support.builder import TIME
 from support.delivery import on_disk, reload
-from support.kafka import ASSIGNED, LAG, RECORDS, TOPIC, committed, gateway
-from support.rdkafka import produce
+from support.kafka import ASSIGNED, GROUP, LAG, RECORDS, TOPIC, committed, gateway
+from support.rdkafka import commit, produce
 from support.setups import QUICK_RETRY, field, numbered, numbers
 from support.view import View
 
@@ -134,7 +135,7 @@ def test_a_relay_without_kafka_has_no_thread_for_it(relay, cluster, grpc_sink):
     assert not has_thread()
     reload(daemon, gateway(cluster.address, grpc_sink()))
     daemon.wait_log("Connection refused")
-    assert has_thread()
+    assert has_thread() and daemon.metric("profrelay_kafka_errors_total") > 0
 
 
 def test_behind_aggregate_a_commit_waits_for_the_sum(relay, cluster, grpc_sink):
@@ -153,16 +154,42 @@ def test_behind_aggregate_a_commit_waits_for_the_sum(relay, cluster, grpc_sink):
     wait_committed(cluster, 3000)
     assert sink.view().totals == {"samples/count": 3000} and len(sink.received) == 1
 
+    sink.answer = AWAY
+    write(cluster, [1])
+    wait_until(lambda: daemon.metric(INCOMING) == 3001)
+    daemon.stop()
+    assert "Dropping data" not in daemon.log and "deadline has passed" not in daemon.log
+    assert committed(cluster.address) == 3000
 
-def test_behind_aggregate_its_storage_is_enough(relay, cluster, grpc_sink, tmp_path):
+
+def test_aggregates_storage_is_enough_and_each_writers_level_counts(
+    relay, cluster, grpc_sink, tmp_path
+):
     sink, aggregate = grpc_sink(), {"window": "1h", "storage": "file_storage"}
     config = gateway(cluster.address, sink, QUICK, processors={"aggregate": aggregate})
-    produce(cluster.address, TOPIC, *[encode(numbered(1))] * 100)
+    for writer in (b"one", b"another"):
+        heaps = (
+            build({"values": [5]}, sample_type="inuse_space/bytes", time_unix_nano=TIME + n)
+            for n in (1, 2)
+        )
+        produce(cluster.address, TOPIC, *map(encode, heaps), headers={"profrelay.writer": writer})
     daemon = relay({**config, "extensions": {"file_storage": {"directory": str(tmp_path)}}})
-    wait_committed(cluster, 100)
+    wait_committed(cluster, 4)
     daemon.kill()
     assert not sink.attempts
 
     aggregate["window"] = "100ms"
     relay({**config, "extensions": {"file_storage": {"directory": str(tmp_path)}}})
-    wait_until(lambda: sink.view().totals == {"samples/count": 100})
+    wait_until(lambda: sink.view().totals == {"inuse_space/bytes": 10})
+
+
+def test_records_that_kafka_has_deleted_are_counted(relay, cluster, grpc_sink):
+    sink = grpc_sink()
+    write(cluster, [0])
+    commit(cluster.address, GROUP, TOPIC, 1)
+    produce(cluster.address, TOPIC, *[encode(build({"stack": ["x" * 600_000]}))] * 12)
+    daemon = relay(gateway(cluster.address, sink, QUICK))
+
+    wait_committed(cluster, 13)
+    assert 0 < daemon.metric(RECORDS, outcome="skipped") == 12 - len(sink.received)
+    assert "Kafka deleted records" in daemon.log

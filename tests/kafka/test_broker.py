@@ -5,10 +5,21 @@ import json
 import time
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 
-from support import Answer, GrpcClient, View, corpus, encode, send_grpc, send_http, wait_until
+from support import (
+    Answer,
+    GrpcClient,
+    View,
+    build,
+    corpus,
+    encode,
+    send_grpc,
+    send_http,
+    wait_until,
+)
 from support.delivery import reload
 from support.environment import TOOLS
 from support.kafka import ASSIGNED, GROUP, LAG, RECORDS, TOPIC, committed, edge, gateway
@@ -98,6 +109,70 @@ def test_members_that_come_and_go_in_order_repeat_nothing(relay, broker, grpc_si
     assert Counter(numbers(sink)) == Counter(range(2000))
 
 
+def test_a_partition_that_moves_ends_the_window_of_aggregate(relay, broker, grpc_sink):
+    kafka, sink = broker(partitions=2), grpc_sink()
+    config = gateway(kafka.address, sink, QUICK, processors={"aggregate": {"window": "1h"}})
+    for partition in range(2):
+        produce(kafka.address, TOPIC, *[encode(numbered(1))] * 5000, partition=partition)
+    first = relay(config)
+    wait_until(lambda: first.metric("otelcol_processor_incoming_items") == 10_000)
+    print(f"10,000 records wait in {first.memory() >> 20} MiB")
+    print(first.metrics().text)
+    second = relay(config)
+    wait_until(lambda: owned(second) == 1 and committed(kafka.address, 2) == 10_000)
+    first.stop()
+    second.stop()
+    assert sink.view().totals == {"samples/count": 10_000}
+
+
+def test_a_full_aggregate_repeats_nothing_in_another_branch(relay, broker, grpc_sink, tmp_path):
+    kafka, summed, direct, noise = broker(), grpc_sink(), grpc_sink(), Random(1)
+    summed.answer = AWAY
+    stored = {"window": "100ms", "storage": "file_storage"}
+    config = gateway(kafka.address, summed, QUICK, processors={"aggregate": stored})
+    config["exporters"]["otlp_grpc/direct"] = direct.exporter()
+    config["extensions"] = {"file_storage": {"directory": str(tmp_path), "max_size": 2 << 20}}
+    config["connectors"] = {"forward": {}}
+    sums = {"receivers": ["forward"], "processors": ["aggregate"], "exporters": ["otlp_grpc"]}
+    first = {"receivers": ["kafka"], "exporters": ["forward", "otlp_grpc/direct"]}
+    config["service"] = {"pipelines": {"profiles": first, "profiles/sums": sums}}
+    samples = ({"stack": [noise.randbytes(4000).hex()], "attributes": {"n": n}} for n in range(550))
+    produce(kafka.address, TOPIC, *(encode(build(sample)) for sample in samples))
+    daemon = relay(config)
+
+    direct.wait(300)
+    attempts = len(summed.attempts)
+    wait_until(lambda: len(summed.attempts) > attempts + 50)
+    assert committed(kafka.address) < 550
+    summed.answer = Answer()
+    wait_until(lambda: committed(kafka.address) == 550)
+    wait_until(lambda: len(numbers(summed)) >= 550)
+    assert sorted(numbers(direct)) == sorted(numbers(summed)) == list(range(550))
+    assert daemon.metric(RECORDS, outcome="retried") == 0
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_crash_behind_aggregate_loses_and_repeats_nothing(relay, broker, grpc_sink, batch):
+    kafka, sink = broker(partitions=4), grpc_sink()
+    writer, capture = relay(edge(kafka.address, **WAITING)), corpus.read(corpus.LARGE)
+    assert all(send_grpc(writer.grpc, capture).ok for _ in range(3))
+    records = len(read_all(kafka.address, TOPIC, 4))
+    processors = {"aggregate": {"window": "100ms"}, **({"batch": {}} if batch else {})}
+    config = gateway(kafka.address, sink, QUICK, processors=processors)
+    sink.answer = AWAY
+    first = relay(config)
+    wait_until(lambda: first.metric(LAG) == records and len(sink.attempts) > 10)
+    first.kill()
+
+    sink.stop()
+    sink.answer = Answer()
+    sink.start()
+    relay(config)
+    wait_until(lambda: committed(kafka.address, 4) == records, timeout=60)
+    wanted = {stack: 3 * weight for stack, weight in View(capture).weights("stack").items()}
+    assert sink.view().weights("stack") == wanted
+
+
 def test_latest_keeps_its_place_before_anything_is_delivered(relay, broker, grpc_sink):
     kafka, sink = broker(), grpc_sink()
     produce(kafka.address, TOPIC, encode(numbered(0)))
@@ -157,13 +232,15 @@ def test_tls_and_sasl(relay, broker, grpc_sink, authority, tmp_path):
     kafka = broker(listeners=("SSL", "SASL_SSL"), settings=settings, format_args=scram_user)
     trust = {"ca_file": authority.ca_file}
     mutual = {**trust, "cert_file": client[0], "key_file": client[1], "curve_preferences": ["P256"]}
-    extensions = {"extensions": {"bearertokenauth": {"token": unsigned_token("relay")}}}
+    bearer = unsigned_token("relay")
+    extensions = {"extensions": {"bearertokenauth": {"token": bearer}}}
 
     def send(where, tls, **sasl):
         keys = {"tls": tls, "retry_on_failure": {"enabled": False}, "timeout": "3s", **WAITING}
-        daemon = relay(edge(where, **keys, auth={"sasl": sasl} if sasl else {}) | extensions)
+        config = edge(where, **keys, auth={"sasl": sasl} if sasl else {}) | extensions
+        daemon = relay({**config, "service": {"telemetry": {"logs": {"level": "debug"}}}})
         reply = send_grpc(daemon.grpc, numbered(1))
-        assert "not-right" not in daemon.log + reply.message
+        assert not any(secret in daemon.log + reply.message for secret in ("not-right", bearer))
         return "ok" if reply.ok else reply.message
 
     ssl, sasl_ssl = kafka.addresses["SSL"], kafka.addresses["SASL_SSL"]

@@ -133,6 +133,15 @@ def committed(broker: str, group: str, topic: str, partitions: int) -> list[int 
     return [position.offset if position.offset >= 0 else None for position in positions]
 
 
+def commit(broker: str, group: str, topic: str, offset: int) -> None:
+    """Of the first partition, for a group that has no member."""
+    handle = _consumer(broker, group)
+    whole, (position,) = _positions(topic, 1)
+    position.offset = offset
+    _check("commit", handle, whole, 0)
+    _call("destroy", handle, returns=None)
+
+
 class MockCluster:
     """One broker on a loopback port. A group takes 3 s to form, and a partition keeps 5 MB."""
 

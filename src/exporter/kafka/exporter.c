@@ -86,6 +86,9 @@ static rd_kafka_headers_t *make_headers(const struct kafka_exporter_settings *se
             add_header(headers, *name, value);
         }
     }
+    if (attempt->record->signal == SIGNAL_PROFILES) {
+        add_header(headers, KAFKA_WRITER_HEADER, slice_from_string(settings->writer));
+    }
     if (settings->signal_header) {
         add_header(headers, KAFKA_SIGNAL_HEADER,
                    slice_from_string(signals[attempt->record->signal].name));
@@ -109,6 +112,10 @@ static enum status address_record(const struct kafka_exporter_settings *settings
     if (kafka_keys_by_service(settings, signal) &&
         read_service(attempt->record, arena, &key, err) != STATUS_OK) {
         return err->status;
+    }
+    /* The parts of a split profile must reach one gateway, for Pyroscope and for levels. */
+    if (key.len == 0 && signal == SIGNAL_PROFILES) {
+        key = slice_from_string(settings->writer);
     }
     envelope->topic = named.len > 0 ? arena_string(arena, named) : topic->topic;
     envelope->key = utf8_head(key, KAFKA_MAX_KEY);

@@ -1,5 +1,12 @@
 #include "exporter/kafka/settings.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/number.h"
 #include "exporter/otlp_common.h"
 #include "pipeline/export/tenant_headers.h"
 
@@ -18,6 +25,7 @@ enum { MAX_COMPRESSION_LEVEL = 12 };
 
 static const char *const acks_names[] = {"all", "-1", "0", "1", NULL};
 static const char *const compression_names[] = {"none", "gzip", "snappy", "lz4", "zstd", NULL};
+static const char *const profiles_keys[] = {"service", "writer", NULL};
 static const char *const hasher_names[] = {"sarama_compat", "murmur2", NULL};
 
 static void check_topic(void *block, struct config_check *check)
@@ -108,6 +116,9 @@ static const struct config_key keys[] = {
      .help = "Says how records are written."},
     {KEY(record_partitioner, CONFIG_BLOCK), .schema = CONFIG_NESTED(partitioner_keys),
      .help = "Says which partition gets a record."},
+    {KEY(partition_profiles_by, CONFIG_CHOICE), .choices = profiles_keys, .initial = "service",
+     .help = "The key of a record of profiles: its service, or the relay that writes it, which "
+             "spreads a service that is too large for one gateway."},
     {KEY(include_metadata_keys, CONFIG_STRINGS),
      .help = "The headers of a request that its records get too, such as the tenant's. The "
              "receiver needs `include_metadata`."},
@@ -172,6 +183,17 @@ static size_t overhead_of(const struct kafka_exporter_settings *settings)
     return bytes;
 }
 
+/* A hash, since the host's name may be among what the pipeline redacts. */
+static void name_writer(char writer[KAFKA_WRITER_LEN + 1])
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    uint8_t digest[16];
+
+    (void)gethostname(host, sizeof host - 1);
+    hash_stable_128(slice_from_string(host), digest);
+    snprintf(writer, KAFKA_WRITER_LEN + 1, "%016" PRIx64, load_le64(digest));
+}
+
 static void check_settings(void *block, struct config_check *check)
 {
     struct kafka_exporter_settings *settings = block;
@@ -183,6 +205,7 @@ static void check_settings(void *block, struct config_check *check)
 
         topic->topic = topic->topic[0] != '\0' ? topic->topic : kafka_default_topics[signal];
     }
+    name_writer(settings->writer);
     settings->tenant = collect_tenant_keys(settings, config_arena(check));
     VECTOR_FOR_EACH (name, settings->tenant.names) {
         config_note_header(check, *name);
@@ -207,7 +230,8 @@ const struct config_schema kafka_exporter_schema = {
 
 bool kafka_keys_by_service(const struct kafka_exporter_settings *settings, enum signal signal)
 {
-    return signal == SIGNAL_PROFILES && !settings->record_partitioner.round_robin.enabled &&
+    return signal == SIGNAL_PROFILES && settings->partition_profiles_by == KEY_BY_SERVICE &&
+           !settings->record_partitioner.round_robin.enabled &&
            settings->topics[signal].message_key_from_metadata_key[0] == '\0';
 }
 

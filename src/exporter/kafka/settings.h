@@ -43,12 +43,15 @@ struct partitioner_settings {
     struct spreading_settings round_robin;
 };
 
+enum profiles_key { KEY_BY_SERVICE, KEY_BY_WRITER };
+
 struct kafka_exporter_settings {
     struct kafka_settings kafka;
     struct topic_settings topics[SIGNAL_COUNT];
     int64_t timeout;
     struct producer_settings producer;
     struct partitioner_settings record_partitioner;
+    enum profiles_key partition_profiles_by;
     struct config_strings include_metadata_keys;
     struct config_pairs record_headers;
     bool signal_header;
@@ -56,6 +59,7 @@ struct kafka_exporter_settings {
 
     struct tenant_keys tenant; /* Every header that a record's topic, key or headers come from. */
     size_t max_value_bytes;    /* What `max_message_bytes` leaves beside the key and headers. */
+    char writer[KAFKA_WRITER_LEN + 1];
 };
 
 extern const struct config_schema kafka_exporter_schema;

@@ -49,6 +49,7 @@ struct group {
 
     struct list receipts;
     struct volume in;
+    bool has_untracked; /* It has a request without a receipt, and so the only copy of that. */
     bool shares_stored; /* A request on disk also belongs to another group. */
 };
 
@@ -63,7 +64,7 @@ struct window {
     struct map by_service; /* Of `struct group *`, while it is open. */
     enum window_state state;
 
-    bool was_observed;
+    bool was_observed, has_untracked;
     bool is_refused; /* Until it has left, its tenant's senders are refused too. */
     struct list receipts;
     struct volume in, out;

@@ -26,13 +26,11 @@ static bool sender_waits(const struct aggregator *aggregator, const struct reque
     return aggregator->store == NULL && request->is_kept && !request->is_serial;
 }
 
-/* Only the address of a peer that pushes says where a process runs. */
 static uint64_t sender_hash(const struct sender *sender, const struct profiles *profiles)
 {
-    bool is_peer = strcmp(sender->transport, "grpc") == 0 || strcmp(sender->transport, "http") == 0;
     uint8_t digest[16];
 
-    hash_stable_128(is_peer ? sender->host : SLICE(""), digest);
+    hash_stable_128(sender_place(sender), digest);
     return load_le64(digest) + profiles->vdso_address;
 }
 
@@ -118,6 +116,7 @@ static void on_written(struct disk_write_op *write)
     struct staged *staged = CONTAINER_OF(write, struct staged, write);
 
     if (write->error.status == STATUS_OK) {
+        staged->staging.aggregator->store->bytes += staged->body.len;
         staged->staging.receipt->stored = staged->stored;
         staged->stored = NULL;
         staging_commit(&staged->staging, staged->was_observed);
@@ -192,6 +191,26 @@ static void release(struct submission *submission, bool is_lost)
     buffer_deinit(&staged->body);
     free(staged->stored);
     free(staged);
+}
+
+/* A quarter of the storage is left for the requests that are on their way to it. */
+static bool is_full(const struct component *self)
+{
+    const struct aggregator *aggregator = self->state;
+    const struct store *store = aggregator->store;
+
+    return self->refs > 0 &&
+           (!windows_have_room(aggregator) ||
+            (store != NULL && store->bytes > aggregator->max_stored_bytes / 4 * 3));
+}
+
+static void hurry(struct component *self)
+{
+    struct aggregator *aggregator = self->state;
+
+    if (aggregator->has_waiters) {
+        windows_close_all(aggregator);
+    }
 }
 
 static void on_end_of_window(void *context)
@@ -354,6 +373,8 @@ static const struct holder_ops holder = {.attach = attach,
                                          .commit = commit,
                                          .cancel = cancel,
                                          .release = release,
+                                         .is_full = is_full,
+                                         .hurry = hurry,
                                          .abort = abort_held};
 
 static const struct processor_ops ops = {.holder = &holder};

@@ -69,8 +69,10 @@ static void drop(struct window *window, const struct job_result *result, const c
 {
     const struct aggregator *aggregator = window->aggregator;
 
-    if (aggregator->store != NULL && job_result_is_temporary(result)) {
-        log_info(&aggregator->self->log, "Left a window in the storage, for the next start.",
+    if (!window->has_untracked && job_result_is_temporary(result)) {
+        log_info(&aggregator->self->log,
+                 aggregator->store != NULL ? "Left a window in the storage, for the next start."
+                                           : "Left a window to its senders, which still have it.",
                  LOG_STRING("error", result->error.message), LOG_INT("items", window->in.samples));
     } else {
         log_error(&aggregator->self->log, "An aggregated window was not taken. Dropping data.",
@@ -98,7 +100,7 @@ static void on_refusal(struct window *window, const struct job_result *result)
         drop(window, result, "refused");
         return;
     }
-    if (aggregator->is_aborted || (is_shutting_down && aggregator->store != NULL)) {
+    if (aggregator->is_aborted || (is_shutting_down && !window->has_untracked)) {
         result_give_up(window, result->error.message);
         return;
     }
@@ -269,6 +271,7 @@ void result_begin(struct window *window)
         list_move_all(&window->receipts, &group->receipts);
         window->in.samples += group->in.samples;
         window->in.bytes += group->in.bytes;
+        window->has_untracked |= group->has_untracked;
     }
     window->state = WINDOW_BUILDING;
     timer_init(&window->retry, window->aggregator->self->runtime->loop, try_next_step, window);

@@ -146,6 +146,7 @@ static void commit_part(struct staging *staging, struct staged_part *part, uint6
     sum_commit(group->sum, &part->addends);
     group->in.samples += part->samples;
     group->in.bytes += bytes;
+    group->has_untracked |= part->ref == NULL;
     if (part->ref != NULL) {
         part->ref->receipt = staging->receipt;
         staging->receipt->pending++;

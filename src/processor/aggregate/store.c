@@ -100,6 +100,7 @@ static enum status on_found(void *context, struct disk_position position, struct
         .record = {.position = position, .body_len = body_len},
         .metadata = slice_of(memcpy(request + 1, metadata.data, metadata.len), metadata.len)};
     list_append(&store->recovered, &request->record.link);
+    store->bytes += body_len;
     return STATUS_OK;
 }
 
@@ -211,5 +212,6 @@ void store_release(struct store *store)
 
 void store_remove(struct store *store, struct stored_request *request)
 {
+    store->bytes -= request->record.body_len;
     persistent_queue_release(store->queue, &request->record);
 }

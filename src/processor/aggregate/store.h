@@ -29,6 +29,7 @@ struct store {
     struct persistent_queue *queue;
     struct persistent_queue_owner owner;
     struct list recovered; /* What an earlier process has left and nobody has taken; by `record`. */
+    uint64_t bytes;        /* Of the bodies of all requests on disk. */
     uint64_t damaged;      /* Records that could not be recovered, until someone reports them. */
 };
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pipeline/backpressure.h"
 #include "receiver/kafka/internal.h"
 #include "telemetry/clock.h"
 
@@ -13,6 +14,17 @@
 enum { PREFETCH_FRACTION = 16 };
 
 enum { CLOSE_POLL_MS = 20 };
+
+static const struct metric_family errors_total = {
+    .name = "profrelay_kafka_errors_total",
+    .help = "Failures of a receiver to connect, log in or fetch.",
+    .type = METRIC_COUNTER,
+    .labels = {"receiver"}};
+
+void consumer_count_errors(const struct kafka_consumer *consumer, int64_t count)
+{
+    metric_add(METRIC(&errors_total, consumer->client.owner->id), count);
+}
 
 void consumer_unref(struct kafka_consumer *consumer)
 {
@@ -60,7 +72,7 @@ static void close_handle(struct task *task)
     bool may_destroy = true;
 
     if (consumer->last_receiver != NULL) {
-        may_destroy = consumer->was_assigned || !has_joined(consumer->client.handle);
+        may_destroy = consumer->assignments > 0 || !has_joined(consumer->client.handle);
         may_destroy &= leave_group(&consumer->client);
     }
     if (consumer->records != NULL) {
@@ -105,7 +117,9 @@ void consumer_proceed(void *context)
 {
     struct kafka_consumer *consumer = context;
 
-    if (consumer->revoked != NULL && !group_has_revoked_jobs(consumer)) {
+    if (consumer->revoked != NULL && group_has_revoked_jobs(consumer)) {
+        backpressure_hurry(consumer->client.owner, consumer->signal);
+    } else if (consumer->revoked != NULL) {
         group_finish_revoking(consumer);
     }
     if (consumer->state == CONSUMER_DRAINING && consumer->jobs == 0) {
@@ -223,6 +237,7 @@ void kafka_consumer_start(struct kafka_consumer *consumer, struct component *rec
     consumer->last_receiver = consumer->client.owner = receiver;
     consumer->client.settings = &consumer_settings(consumer)->kafka;
     charge_prefetch(consumer);
+    consumer_count_errors(consumer, 0);
     if (consumer->state == CONSUMER_NEW) {
         consumer->state = CONSUMER_RUNNING;
         kafka_client_start(&consumer->client);

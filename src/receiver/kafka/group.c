@@ -4,7 +4,7 @@
 #include "receiver/kafka/internal.h"
 
 /* The next owner of a partition repeats whatever is not committed, so the jobs get time to end:
- * enough for a window of `aggregate`, and well within the five minutes that the group waits. */
+ * enough for a slow backend, and well within the five minutes that the group waits. */
 #define REVOKE_PATIENCE (90 * SECOND)
 
 #define COMMIT_RETRY SECOND
@@ -143,7 +143,7 @@ static void acknowledge(struct kafka_consumer *consumer, rd_kafka_topic_partitio
 
 static void on_assigned(struct kafka_consumer *consumer, rd_kafka_topic_partition_list_t *list)
 {
-    consumer->was_assigned = true;
+    consumer->assignments++;
     TOPIC_PARTITION_FOR_EACH(given, list)
     {
         if (!add_partition(consumer, given)) {
@@ -225,5 +225,7 @@ void group_on_event(struct kafka_client *client, rd_kafka_event_t *event)
         on_rebalance(consumer, event);
     } else if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_OFFSET_COMMIT) {
         on_committed(consumer, event);
+    } else if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_ERROR) {
+        consumer_count_errors(consumer, 1);
     }
 }

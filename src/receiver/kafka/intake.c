@@ -45,12 +45,14 @@ static void on_queue_empty(struct kafka_consumer *consumer)
     consumer->backlog_bytes = 0;
 }
 
+/* A new partition waits for its committed offset, which tells whether Kafka has deleted records. */
 static bool must_pause(const struct kafka_consumer *consumer)
 {
     const struct component *receiver = consumer->client.owner;
 
-    return (consumer->paused_until != 0 && clock_steady() < consumer->paused_until) ||
-           backpressure_from_queues(receiver, consumer->signal) ||
+    return consumer->answered != consumer->assignments ||
+           (consumer->paused_until != 0 && clock_steady() < consumer->paused_until) ||
+           backpressure_from_pipelines(receiver, consumer->signal) ||
            (consumer->jobs > 0 && backpressure_from_memory(receiver));
 }
 
@@ -83,6 +85,7 @@ static void take(struct kafka_consumer *consumer, const rd_kafka_message_t *mess
         message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         log_warn(&consumer->client.owner->log, "Cannot fetch records; still trying.",
                  LOG_STRING("error", rd_kafka_message_errstr(message)));
+        consumer_count_errors(consumer, 1);
         return;
     }
     struct partition *partition =

@@ -45,7 +45,7 @@ struct kafka_consumer {
 
     struct list partitions;
     size_t jobs;
-    bool was_assigned;
+    unsigned assignments;
     rd_kafka_topic_partition_list_t *revoked; /* To give up when their jobs have ended; or NULL. */
     struct timer revoke_timer, commit_timer;
 
@@ -61,6 +61,8 @@ struct kafka_consumer {
     struct timer lag_timer;
     struct task lag_query;
     rd_kafka_topic_partition_list_t *ends, *commits; /* That task's; NULL unless it runs. */
+    unsigned asked, answered; /* The `assignments` at the start of the last such task, and of the
+                                 last to end. */
 };
 
 static inline const struct kafka_receiver_settings *
@@ -72,6 +74,7 @@ consumer_settings(const struct kafka_consumer *consumer)
 /* consumer.c */
 
 void consumer_unref(struct kafka_consumer *consumer);
+void consumer_count_errors(const struct kafka_consumer *consumer, int64_t count);
 /* Does what may have waited for a job's end, or for an event. A timer's callback. */
 void consumer_proceed(void *context);
 /* For a closing consumer, once no other task uses the handle. */

@@ -80,10 +80,12 @@ static void on_answered(struct task *task)
     rd_kafka_topic_partition_list_destroy(consumer->ends);
     rd_kafka_topic_partition_list_destroy(consumer->commits);
     consumer->ends = consumer->commits = NULL;
+    consumer->answered = consumer->asked;
     if (consumer->state == CONSUMER_CLOSING) {
         consumer_close_handle(consumer);
     } else {
-        timer_start(&consumer->lag_timer, QUERY_INTERVAL);
+        timer_start(&consumer->lag_timer,
+                    consumer->answered == consumer->assignments ? QUERY_INTERVAL : 0);
     }
     consumer_unref(consumer);
 }
@@ -92,7 +94,11 @@ void lag_query(void *context)
 {
     struct kafka_consumer *consumer = context;
 
-    if (consumer->ends != NULL || list_empty(&consumer->partitions)) {
+    if (consumer->ends != NULL) {
+        return;
+    }
+    if (list_empty(&consumer->partitions)) {
+        consumer->answered = consumer->assignments;
         return;
     }
     consumer->ends = rd_kafka_topic_partition_list_new(0);
@@ -107,6 +113,7 @@ void lag_query(void *context)
                                               partition->number);
         }
     }
+    consumer->asked = consumer->assignments;
     consumer->references++;
     consumer->lag_query = (struct task){.run = ask_brokers, .done = on_answered};
     thread_pool_submit(consumer->runtime->lookups, &consumer->lag_query);

@@ -148,6 +148,13 @@ static void extract_headers(struct request *request, struct config_strings names
     }
 }
 
+static struct slice writer_of(const struct request *request)
+{
+    const struct value *writer = key_values_find(&request->metadata, SLICE(KAFKA_WRITER_HEADER));
+
+    return writer != NULL ? utf8_head(writer->string, KAFKA_WRITER_LEN) : SLICE("");
+}
+
 static enum status fill_job(struct job *job, const struct kafka_consumer *consumer,
                             const rd_kafka_message_t *message, struct error *err)
 {
@@ -159,6 +166,7 @@ static enum status fill_job(struct job *job, const struct kafka_consumer *consum
     request->decoding.format =
         kafka_encoding_format(settings->subscriptions[consumer->signal].encoding);
     request->metadata = read_metadata(message, job_arena(job));
+    request->sender.source = writer_of(request);
     if (settings->header_extraction.extract_headers) {
         extract_headers(request, settings->header_extraction.headers, job_arena(job));
     }
@@ -204,6 +212,22 @@ static bool is_of_other_signal(const rd_kafka_message_t *message, enum signal si
            !slice_is(slice_of(value, len), signals[signal].name);
 }
 
+/* Compaction and transactions leave gaps too, but not before the partition's start. */
+static uint64_t deleted_unread(const struct partition *partition, int64_t offset)
+{
+    int64_t frontier = partition->offsets.frontier;
+    int64_t expected = frontier != NO_OFFSET ? frontier : partition->committed;
+    int64_t start = NO_OFFSET;
+    int64_t end = NO_OFFSET;
+
+    if (expected == NO_OFFSET || offset <= expected) {
+        return 0;
+    }
+    rd_kafka_get_watermark_offsets(partition->consumer->client.handle, partition->topic,
+                                   partition->number, &start, &end);
+    return start > expected ? (uint64_t)(offset - expected) : 0;
+}
+
 static void move_to(struct partition *partition, int64_t offset)
 {
     struct kafka_consumer *consumer = partition->consumer;
@@ -218,12 +242,14 @@ static void move_to(struct partition *partition, int64_t offset)
     if (partition->offsets.fetched == NO_OFFSET) {
         timer_start(&consumer->commit_timer, 0);
     }
-    uint64_t lost = offsets_skip_to(&partition->offsets, offset);
+    uint64_t lost = deleted_unread(partition, offset);
 
+    lost += offsets_skip_to(&partition->offsets, offset);
     if (lost > 0) {
         count(partition, "skipped", lost);
         log_error(&consumer->client.owner->log, "Kafka deleted records before their delivery.",
-                  LOG_STRING("topic", partition->topic), LOG_INT("records", lost));
+                  LOG_STRING("topic", partition->topic), LOG_INT("partition", partition->number),
+                  LOG_INT("records", lost));
     }
 }
 
