@@ -1,6 +1,5 @@
 #include "profile/builder.h"
 
-#include "base/hash.h"
 #include "base/number.h"
 #include "profile/semconv.h"
 
@@ -24,12 +23,6 @@ struct profile_position {
     uint32_t resource, index;
 };
 
-struct native_frame {
-    uint64_t address;
-    struct slice name;
-    uint32_t mapping, location;
-};
-
 #define KEY_OF(array) slice_of(array, sizeof(array))
 
 void builder_init(struct builder *builder, struct profiles *profiles, struct arena *arena)
@@ -46,8 +39,7 @@ void builder_init(struct builder *builder, struct profiles *profiles, struct are
                                 .attribute_lists = empty,
                                 .resources = empty,
                                 .profile_keys = empty,
-                                .sample_keys = empty,
-                                .native_index.arena = &builder->scratch};
+                                .sample_keys = empty};
     arena_init_scratch(&builder->scratch, arena);
     profiles->converted = profiles_init(profiles, arena, &remembered_by_arena) == STATUS_OK;
 }
@@ -147,40 +139,6 @@ uint32_t builder_location(struct builder *builder, const struct frame *frame)
     location.attributes =
         builder_attribute_list(builder, (struct indices){.at = &type, .len = type != 0});
     return profiles_add_location(builder->profiles, location);
-}
-
-struct sought_frame {
-    const struct native_frame *known;
-    struct native_frame frame;
-};
-
-ALWAYS_INLINE bool is_same_frame(const void *context, uint32_t index)
-{
-    const struct sought_frame *sought = context;
-    const struct native_frame *known = &sought->known[index];
-
-    return known->address == sought->frame.address && known->mapping == sought->frame.mapping &&
-           slice_equal(known->name, sought->frame.name);
-}
-
-uint32_t builder_native_location(struct builder *builder, uint32_t mapping, uint64_t address,
-                                 struct slice name)
-{
-    if (!VECTOR_RESERVE(&builder->scratch, &builder->native_frames, 1U)) {
-        return 0;
-    }
-    struct sought_frame sought = {.known = builder->native_frames.at,
-                                  .frame = {.address = address, .name = name, .mapping = mapping}};
-    uint64_t hash = hash_mix(mapping + (name.len > 0 ? hash_bytes(name) : 0), address);
-    uint32_t next = builder->native_frames.len;
-    uint32_t index = index_set_intern(&builder->native_index, hash, is_same_frame, &sought, next);
-
-    if (index == next) {
-        sought.frame.location = builder_location(
-            builder, &(struct frame){.name = name, .mapping = mapping, .address = address});
-        builder->native_frames.at[builder->native_frames.len++] = sought.frame;
-    }
-    return builder->native_frames.at[index].location;
 }
 
 uint32_t builder_stack(struct builder *builder, struct indices locations)

@@ -21,8 +21,6 @@ struct builder {
     /* The builder's own. Each set numbers the entries of one kind by their bytes. */
     struct text_set strings, functions, locations, stacks, attributes, attribute_lists;
     struct text_set resources, profile_keys, sample_keys;
-    VECTOR(struct native_frame) native_frames;
-    struct index_set native_index;
     VECTOR(struct profile_position) positions;
     VECTOR(struct built_sample) samples;
     VECTOR(struct timed_block *) timed_blocks;
@@ -56,11 +54,6 @@ struct frame {
 };
 
 uint32_t builder_location(struct builder *builder, const struct frame *frame);
-
-/* The same for a frame that has only these three, of which `name` may be empty. Native profiles
- * have many addresses, and this touches far less memory to find one again. */
-uint32_t builder_native_location(struct builder *builder, uint32_t mapping, uint64_t address,
-                                 struct slice name);
 
 /* `locations` has the leaf first, and is copied. */
 uint32_t builder_stack(struct builder *builder, struct indices locations);

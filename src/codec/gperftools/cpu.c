@@ -7,6 +7,7 @@
 
 #include "codec/gperftools/gperftools.h"
 #include "codec/gperftools/memory_map.h"
+#include "codec/native_stack.h"
 
 enum { HEADER_WORDS = 5, NANOS_PER_MICRO = 1000 };
 
@@ -26,7 +27,7 @@ struct decoder {
     struct memory_map map;
     int64_t period;
     uint32_t samples, cpu;
-    VECTOR(uint32_t) frames;
+    struct native_stack stack;
 };
 
 static bool take_word(struct words *words, uint64_t *value)
@@ -141,7 +142,6 @@ static uint32_t read_stack(struct decoder *decoder, struct words addresses)
     uint64_t leaf = 0;
     uint64_t address;
 
-    decoder->frames.len = 0;
     for (size_t i = 0; take_word(&addresses, &address); i++) {
         /* The leaf comes from the signal's context, and some unwinders then give it again. */
         if (i == 1 && address == leaf) {
@@ -150,11 +150,10 @@ static uint32_t read_stack(struct decoder *decoder, struct words addresses)
         leaf = i == 0 ? address : leaf;
         address = i == 0 ? address : call_site(address);
         uint32_t mapping = memory_map_find(&decoder->map, address).mapping;
-        uint32_t location = builder_native_location(&decoder->builder, mapping, address, SLICE(""));
 
-        (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->frames, location);
+        native_stack_add(&decoder->stack, &(struct frame){.mapping = mapping, .address = address});
     }
-    return builder_stack(&decoder->builder, INDICES_OF(decoder->frames));
+    return native_stack_take(&decoder->stack);
 }
 
 static enum status read_records(struct decoder *decoder, struct words words, struct error *err)
@@ -197,7 +196,7 @@ enum status gperftools_decode_cpu(struct slice bytes, const struct decode_option
                                   struct arena *arena, struct profiles *profiles,
                                   struct findings *findings, struct error *err)
 {
-    struct decoder decoder = {0};
+    struct decoder decoder = {.stack.builder = &decoder.builder};
     struct words words;
 
     (void)options;

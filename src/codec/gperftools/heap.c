@@ -80,10 +80,8 @@ static void read_go_frames(struct heap_dump *dump)
     for (uint32_t depth = 0;
          depth <= BUILDER_MAX_DEPTH && scan_line(&ahead, &line) && parse_go_frame(line, &frame);
          depth++) {
-        uint32_t location = builder_location(&dump->builder, &frame);
-
-        dump->frames.len = MIN(dump->frames.len, depth);
-        (void)VECTOR_APPEND(&dump->builder.scratch, &dump->frames, location);
+        dump->stack.frames.len = MIN(dump->stack.frames.len, depth);
+        native_stack_add(&dump->stack, &frame);
         dump->scanner = ahead;
     }
 }

@@ -39,7 +39,7 @@ void heap_dump_open(struct heap_dump *dump, struct slice text, struct profiles *
 {
     struct scanner ahead = scan_open(text);
 
-    *dump = (struct heap_dump){.scanner = ahead};
+    *dump = (struct heap_dump){.scanner = ahead, .stack.builder = &dump->builder};
     builder_init(&dump->builder, profiles, arena);
     builder_resource(&dump->builder, SLICE(""));
     profile_of(dump, INUSE_SPACE);
@@ -68,8 +68,8 @@ bool heap_counts_take(struct slice *rest, struct heap_counts *counts)
 
 bool heap_dump_read_stack(struct heap_dump *dump, struct slice addresses)
 {
-    dump->frames.len = 0;
-    while (addresses.len > 0 && dump->frames.len <= BUILDER_MAX_DEPTH) {
+    dump->stack.frames.len = 0;
+    while (addresses.len > 0 && dump->stack.frames.len <= BUILDER_MAX_DEPTH) {
         uint64_t address;
 
         if (!scan_hex(&addresses, &address)) {
@@ -78,13 +78,11 @@ bool heap_dump_read_stack(struct heap_dump *dump, struct slice addresses)
         address = call_site(address);
         struct memory_region region = memory_map_find(&dump->map, address);
 
-        if (region.is_allocator && dump->frames.len == 0 && addresses.len > 0) {
+        if (region.is_allocator && dump->stack.frames.len == 0 && addresses.len > 0) {
             continue;
         }
-        uint32_t location =
-            builder_native_location(&dump->builder, region.mapping, address, SLICE(""));
-
-        (void)VECTOR_APPEND(&dump->builder.scratch, &dump->frames, location);
+        native_stack_add(&dump->stack,
+                         &(struct frame){.mapping = region.mapping, .address = address});
     }
     return true;
 }
@@ -111,12 +109,12 @@ static int64_t scale_up(struct heap_dump *dump, const struct heap_counts *counts
 enum status heap_dump_add(struct heap_dump *dump, const struct heap_counts *counts,
                           struct error *err)
 {
-    if (dump->frames.len > BUILDER_MAX_DEPTH) {
+    if (dump->stack.frames.len > BUILDER_MAX_DEPTH) {
         return error_set(err, STATUS_TOO_LARGE,
                          "line %zu: a stack has more than the limit of %d frames",
                          dump->scanner.line_number, BUILDER_MAX_DEPTH);
     }
-    uint32_t stack = builder_stack(&dump->builder, INDICES_OF(dump->frames));
+    uint32_t stack = native_stack_take(&dump->stack);
 
     dump->objects_left = saturating_add(dump->objects_left, -MAX(counts->of[INUSE_OBJECTS], 0));
     for (enum heap_type type = 0; type < (dump->has_allocations ? HEAP_TYPES : ALLOC_SPACE);

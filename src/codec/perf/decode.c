@@ -1,6 +1,7 @@
 /* Reads the text of `perf script`: a sample type for each event, and a resource for each process
  * whose id it gives. */
 #include "codec/format.h"
+#include "codec/native_stack.h"
 #include "codec/perf/events.h"
 #include "codec/scan.h"
 #include "profile/semconv.h"
@@ -19,7 +20,7 @@ struct decoder {
     struct findings *findings;
     struct perf_events events;
     struct text_set objects;            /* Mapping n + 1 is of object n. */
-    VECTOR(uint32_t) frames;            /* Of the current sample. */
+    struct native_stack stack;          /* Of the current sample. */
     VECTOR(struct perf_sample) samples; /* Their types depend on the events of the whole file. */
 };
 
@@ -106,15 +107,10 @@ static void add_frame(struct decoder *decoder, const struct perf_frame *parsed, 
         frame.name = SLICE("[unknown]");
     }
     /* So that a caller is later named after its call, and not after what follows that. */
-    if (frame.name.len == 0 && decoder->frames.len > 0 && frame.address > 0) {
+    if (frame.name.len == 0 && decoder->stack.frames.len > 0 && frame.address > 0) {
         frame.address--;
     }
-    uint32_t location =
-        frame.file.len > 0 || frame.line != 0
-            ? builder_location(&decoder->builder, &frame)
-            : builder_native_location(&decoder->builder, frame.mapping, frame.address, frame.name);
-
-    (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->frames, location);
+    native_stack_add(&decoder->stack, &frame);
 }
 
 /* Reads up to a blank line or the next header, and stops one frame past the limit. */
@@ -123,13 +119,12 @@ static void read_frames(struct decoder *decoder, struct slice on_header)
     struct perf_header header;
     struct perf_frame frame;
 
-    decoder->frames.len = 0;
     /* Before a stack, what stands on the header is the address of some data, from `-F +addr`. */
     if (!slice_starts_with(decoder->scanner.rest, "\t") && perf_parse_frame(on_header, &frame)) {
         add_frame(decoder, &frame, false);
         return;
     }
-    while (decoder->frames.len <= BUILDER_MAX_DEPTH) {
+    while (decoder->stack.frames.len <= BUILDER_MAX_DEPTH) {
         struct scanner ahead = decoder->scanner;
         struct slice line;
 
@@ -154,13 +149,12 @@ static enum status read_sample(struct decoder *decoder, const struct perf_header
                          PERF_MAX_EVENTS);
     }
     read_frames(decoder, header->frame);
-    if (decoder->frames.len > BUILDER_MAX_DEPTH) {
+    if (decoder->stack.frames.len > BUILDER_MAX_DEPTH) {
         return error_set(err, STATUS_TOO_LARGE,
                          "line %zu: a stack has more than the limit of %d frames",
                          decoder->scanner.line_number, BUILDER_MAX_DEPTH);
     }
-    struct perf_sample sample = {
-        .header = *header, .stack = builder_stack(&decoder->builder, INDICES_OF(decoder->frames))};
+    struct perf_sample sample = {.header = *header, .stack = native_stack_take(&decoder->stack)};
 
     (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->samples, sample);
     return STATUS_OK;
@@ -230,7 +224,8 @@ static enum status decode(struct slice text, const struct decode_options *option
                           struct arena *arena, struct profiles *profiles, struct findings *findings,
                           struct error *err)
 {
-    struct decoder decoder = {.scanner = scan_open(text), .findings = findings};
+    struct decoder decoder = {
+        .scanner = scan_open(text), .findings = findings, .stack.builder = &decoder.builder};
 
     builder_init(&decoder.builder, profiles, arena);
     decoder.objects.arena = &decoder.builder.scratch;
