@@ -187,6 +187,23 @@ def test_an_allocation_that_was_recorded_in_two_ways_counts_once():
     assert check(chunk.encoded())["totals"] == {"alloc_space/bytes": 1000}
 
 
+def test_a_chunk_with_very_many_different_samples_keeps_its_weight():
+    chunk, count = Chunk(), 140_000
+    for stack in (*range(count), 0, count - 1):
+        chunk.event("ObjectAllocationSample", 0, 0, stack, 3)
+    folded = run("convert", "-", "-", "--to=folded", input=chunk.encoded(), text=False).stdout
+    assert int(folded.split()[-1]) == 3 * (count + 2)
+
+
+def test_the_same_key_means_another_frame_in_the_next_chunk():
+    other = ("shop/Till", "open", "()V", 7, "JIT compiled")
+    recording = (
+        cpu_chunk(frames=[jfr.WORK] * 9).encoded() + cpu_chunk(1, frames=[other] * 9).encoded()
+    )
+    stacks = [sample.stack for sample in read(recording).samples]
+    assert stacks == [("shop.Cart.price",) * 9, ("shop.Till.open",) * 9]
+
+
 def test_cpu_samples_are_the_default_type_in_whichever_chunk_they_are():
     recording = Chunk().sample("ThreadPark", 80).encoded() + cpu_chunk(1).encoded()
     folded = run("convert", "-", "-", "--to=folded", input=recording, text=False).stdout

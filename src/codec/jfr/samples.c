@@ -22,14 +22,74 @@ static const struct {
     [JFR_NATIVE_SAMPLES] = {"native_samples", "count"},
 };
 
-enum { MAX_CACHE_LEN = 1 << 18 };
+enum { MIN_TABLE_LEN = 4 * JFR_QUEUE_LEN, MAX_TABLE_LEN = 1 << 18 };
 
-struct cache_entry {
-    const struct jfr_type *type;
-    uint64_t stack, thread;
-    enum jfr_measure measure;
+struct known_sample {
+    struct jfr_sample_key key; /* Its type is NULL in an entry that is free. */
     uint32_t sample;
+    int64_t sum; /* Of the events that keep no time. */
 };
+
+static uint64_t hash_of(struct jfr_sample_key key)
+{
+    return hash_mix(hash_mix(key.measure + key.type->id, key.thread), key.stack);
+}
+
+/* The key's entry, or the free one that it is to have. */
+ALWAYS_INLINE struct known_sample *entry_of(const struct jfr_samples *samples,
+                                            struct jfr_sample_key key, uint64_t hash)
+{
+    for (;; hash++) {
+        struct known_sample *entry = &samples->table[hash & (samples->table_len - 1)];
+
+        if (entry->key.type == NULL ||
+            (entry->key.stack == key.stack && entry->key.thread == key.thread &&
+             entry->key.type == key.type && entry->key.measure == key.measure)) {
+            return entry;
+        }
+    }
+}
+
+static void add_sums(struct jfr_samples *samples)
+{
+    for (size_t i = 0; i < samples->table_len; i++) {
+        if (samples->table[i].sum != 0) {
+            builder_add_to(samples->stacks.builder, samples->table[i].sample, samples->table[i].sum,
+                           0);
+        }
+    }
+}
+
+/* Keeps half of the table free, even if all events of the next queue are new. At its largest, the
+ * table starts again. */
+static void make_room(struct jfr_samples *samples)
+{
+    const struct known_sample *old = samples->table;
+    size_t old_len = samples->table_len;
+
+    if (samples->known + JFR_QUEUE_LEN <= old_len / 2) {
+        return;
+    }
+    if (old_len == MAX_TABLE_LEN) {
+        add_sums(samples);
+        memset(samples->table, 0, old_len * sizeof *old);
+        samples->known = 0;
+        return;
+    }
+    size_t len = MAX(2 * old_len, MIN_TABLE_LEN);
+    struct known_sample *table = ARENA_ZEROED(samples->chunk->arena, struct known_sample, len);
+
+    if (table == NULL) {
+        return;
+    }
+    samples->table = table;
+    samples->table_len = len;
+    for (size_t i = 0; i < old_len; i++) {
+        if (old[i].key.type != NULL) {
+            *entry_of(samples, old[i].key, hash_of(old[i].key)) = old[i];
+        }
+    }
+}
 
 void jfr_samples_init(struct jfr_samples *samples, struct jfr_chunk *chunk,
                       const struct jfr_settings *settings, struct jfr_contexts *contexts,
@@ -40,12 +100,8 @@ void jfr_samples_init(struct jfr_samples *samples, struct jfr_chunk *chunk,
         .settings = settings,
         .contexts = contexts,
         .stacks = {.chunk = chunk, .builder = contexts->builder, .libraries = &contexts->libraries},
-        .resource = resource,
-        .cache_len = 1};
-    while (samples->cache_len < MIN(2 * (size_t)chunk->constants.len, MAX_CACHE_LEN)) {
-        samples->cache_len *= 2;
-    }
-    samples->cache = ARENA_ZEROED(chunk->arena, struct cache_entry, samples->cache_len);
+        .resource = resource};
+    make_room(samples);
 }
 
 static void set_period(struct builder *builder, uint32_t profile, struct slice type, int64_t period)
@@ -119,28 +175,35 @@ static uint32_t find_sample(struct jfr_samples *samples, const struct jfr_type *
     return builder_sample(samples->stacks.builder, &measurement);
 }
 
-void jfr_samples_flush(struct jfr_samples *samples)
+static void empty_queue(struct jfr_samples *samples)
 {
     for (size_t i = 0; i < samples->queued; i++) {
         const struct jfr_queued_event *event = &samples->queue[i];
         struct jfr_sample_key key = event->key;
-        struct cache_entry *entry = event->entry;
+        struct known_sample *entry = entry_of(samples, key, event->hash);
 
-        if (entry->type != key.type || entry->stack != key.stack || entry->thread != key.thread ||
-            entry->measure != key.measure) {
+        if (entry->key.type == NULL) {
             struct jfr_values keys = {
                 .of = {[JFR_STACK_TRACE] = key.stack, [JFR_THREAD] = key.thread}};
 
-            *entry =
-                (struct cache_entry){.type = key.type,
-                                     .stack = key.stack,
-                                     .thread = key.thread,
-                                     .measure = key.measure,
-                                     .sample = find_sample(samples, key.type, &keys, key.measure)};
+            entry->key = key;
+            entry->sample = find_sample(samples, key.type, &keys, key.measure);
+            samples->known++;
         }
-        builder_add_to(samples->stacks.builder, entry->sample, event->value, event->time);
+        if (event->time != 0) {
+            builder_add_to(samples->stacks.builder, entry->sample, event->value, event->time);
+        } else {
+            entry->sum = saturating_add(entry->sum, event->value);
+        }
     }
     samples->queued = 0;
+    make_room(samples);
+}
+
+void jfr_samples_flush(struct jfr_samples *samples)
+{
+    empty_queue(samples);
+    add_sums(samples);
 }
 
 void jfr_samples_add(struct jfr_samples *samples, const struct jfr_type *type,
@@ -149,7 +212,7 @@ void jfr_samples_add(struct jfr_samples *samples, const struct jfr_type *type,
     uint64_t time = is_timed(samples, measure) ? time_of(samples->chunk, event) : 0;
 
     if (jfr_has_context(event)) {
-        jfr_samples_flush(samples);
+        empty_queue(samples);
         builder_add_to(samples->stacks.builder, find_sample(samples, type, event, measure), value,
                        time);
         return;
@@ -158,14 +221,15 @@ void jfr_samples_add(struct jfr_samples *samples, const struct jfr_type *type,
                                  .stack = event->of[JFR_STACK_TRACE],
                                  .thread = event->of[JFR_THREAD],
                                  .measure = measure};
-    uint64_t hash = hash_mix(key.thread + type->id, key.stack) + measure;
-    struct cache_entry *entry = &samples->cache[hash & (samples->cache_len - 1)];
+    uint64_t hash = hash_of(key);
+    const struct known_sample *entry = &samples->table[hash & (samples->table_len - 1)];
 
     __builtin_prefetch(entry);
+    __builtin_prefetch(entry + 1);
     samples->queue[samples->queued++] =
-        (struct jfr_queued_event){.key = key, .entry = entry, .value = value, .time = time};
+        (struct jfr_queued_event){.key = key, .hash = hash, .value = value, .time = time};
     if (samples->queued == JFR_QUEUE_LEN) {
-        jfr_samples_flush(samples);
+        empty_queue(samples);
     }
 }
 

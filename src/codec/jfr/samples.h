@@ -1,6 +1,6 @@
 /* Adds a chunk's events to the samples of the model.
  *
- * A large chunk has millions of events and far fewer samples. So a cache leads from an event's keys
+ * A large chunk has millions of events and far fewer samples. So a table leads from an event's keys
  * straight to its sample. Events wait in a short queue, while their entries are prefetched. */
 #ifndef CODEC_JFR_SAMPLES_H
 #define CODEC_JFR_SAMPLES_H
@@ -36,7 +36,7 @@ struct jfr_sample_key {
 
 struct jfr_queued_event {
     struct jfr_sample_key key;
-    struct cache_entry *entry;
+    uint64_t hash;
     int64_t value;
     uint64_t time;
 };
@@ -51,8 +51,8 @@ struct jfr_samples {
     bool has_profile[JFR_MEASURE_COUNT];
     uint32_t profiles[JFR_MEASURE_COUNT];
 
-    struct cache_entry *cache;
-    size_t cache_len; /* A power of two. */
+    struct known_sample *table;
+    size_t table_len, known; /* The first is a power of two. */
     struct jfr_queued_event queue[JFR_QUEUE_LEN];
     size_t queued;
 };
@@ -64,7 +64,7 @@ void jfr_samples_init(struct jfr_samples *samples, struct jfr_chunk *chunk,
 void jfr_samples_add(struct jfr_samples *samples, const struct jfr_type *type,
                      const struct jfr_values *event, enum jfr_measure measure, int64_t value);
 
-/* Call this after the last event. */
+/* Call this once, after the last event. */
 void jfr_samples_flush(struct jfr_samples *samples);
 
 /* Puts the Profiles of a finished model in the order of `enum jfr_measure`. */
