@@ -14,6 +14,7 @@ receivers:
       # If profrelay.socket is enabled, systemd opens these ports, and that unit says on which interface.
       grpc: {endpoint: "localhost:4317"}
       http: {endpoint: "localhost:4318"}
+    pyroscope: true # Pyroscope's SDKs can push to the same ports.
 
 processors:
   enrich:

@@ -20,12 +20,13 @@ INSTALLED_TEXTS = \
     packaging/profrelay.1=$(DATADIR)/man/man1/profrelay.1 \
     packaging/profrelay.bash=$(DATADIR)/bash-completion/completions/profrelay \
     $(foreach file,$(wildcard config/*.yaml monitoring/*),$(file)=$(SHAREDIR)/$(file)) \
-    $(foreach file,$(wildcard docs/*.md),$(file)=$(DOCDIR)/$(notdir $(file)))
+    $(foreach file,CHANGELOG.md $(wildcard docs/*.md),$(file)=$(DOCDIR)/$(notdir $(file)))
 
-# The sources name the paths of the Debian package.
+# The sources name the paths of the Debian package. The changelog moves in among the manual's pages.
 RELOCATE = sed -e 's|/usr/bin/profrelay|$(BINDIR)/profrelay|g' \
                -e 's|/usr/share/profrelay|$(SHAREDIR)|g' -e 's|/usr/share/doc/profrelay|$(DOCDIR)|g' \
-               -e 's|/etc/profrelay|$(SYSCONFDIR)/profrelay|g' -e 's|@VERSION@|$(VERSION)|g'
+               -e 's|/etc/profrelay|$(SYSCONFDIR)/profrelay|g' -e 's|@VERSION@|$(VERSION)|g' \
+               -e 's|](docs/|](|g' -e 's|\.\./CHANGELOG|CHANGELOG|g'
 
 RELEASE := profrelay-$(VERSION)
 TARBALL := build/dist/$(RELEASE).tar.gz

@@ -13,6 +13,7 @@ _profrelay() {
     *" --to") choices="devfiler pyroscope= pyroscope-push= parca= grpc:// grpcs:// http:// https://" ;;
     *" --from") choices="otlp $(echo v1.{4..11}) json pprof folded perf gperftools jemalloc jfr cpuprofile heapprofile speedscope" ;;
     "top --group-by") choices="thread service.name service.version" ;;
+    *" --type") choices="cpu samples wall alloc_space alloc_objects inuse_space inuse_objects" ;;
     *" --backend") choices="devfiler pyroscope parca" ;;
     *" --mode") choices="redacted unredacted" ;;
     *" --format") choices="yaml json" ;;

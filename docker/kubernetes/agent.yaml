@@ -34,6 +34,8 @@ data:
         protocols:
           grpc: {endpoint: ":4317"}
           http: {endpoint: ":4318"}
+        # Pyroscope's SDKs can push to the same ports.
+        pyroscope: true
       pprof:
         kubernetes_sd_configs: [{role: pod}]
     processors:
@@ -118,7 +120,10 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/profrelay, readOnly: true}
             - {name: state, mountPath: /var/lib/profrelay}
+            - {name: cache, mountPath: /var/cache/profrelay}
       volumes:
         - {name: config, configMap: {name: profrelay-agent}}
         # The queue outlives a restart of the container, but not the pod.
         - {name: state, emptyDir: {sizeLimit: 2Gi}}
+        # For the processor `symbolize`, if you add it: its indexes, and the files that it downloads.
+        - {name: cache, emptyDir: {sizeLimit: 4Gi}}

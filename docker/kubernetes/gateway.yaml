@@ -89,8 +89,11 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: config, mountPath: /etc/profrelay, readOnly: true}
+            - {name: cache, mountPath: /var/cache/profrelay}
       volumes:
         - {name: config, configMap: {name: profrelay-gateway}}
+        # For the processor `symbolize`, if you add it: its indexes, and the files that it downloads.
+        - {name: cache, emptyDir: {sizeLimit: 4Gi}}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

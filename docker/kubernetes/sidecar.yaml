@@ -33,9 +33,14 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: profrelay-cache, mountPath: /var/cache/profrelay}
       containers:
         # Stands for your application.
         - name: shop
           image: registry.example.com/shop:1
           env:
             - {name: OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT, value: "http://localhost:4317"}
+      volumes:
+        # For --symbols, if you add it: its indexes, and the files that it downloads.
+        - {name: profrelay-cache, emptyDir: {sizeLimit: 4Gi}}

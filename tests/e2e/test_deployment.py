@@ -245,6 +245,10 @@ def test_install_relocates_and_uninstall_keeps_only_an_edited_configuration(tmp_
     rules = (prefix / "share/profrelay/monitoring/alerts.yaml").read_text()
     (page,) = set(re.findall(r"runbook_url: file://(.*)#", rules))
     assert {page, "/opt/relay/share/profrelay/monitoring/dashboard.json"} <= files_below(tmp_path)
+    manual = prefix / "share/doc/profrelay"
+    for name in ("CHANGELOG.md", "README.md"):
+        links = re.findall(r"\]\(([^#)]+)", (manual / name).read_text())
+        assert links and all((manual / link).exists() for link in links)
     make("uninstall", *where)
     assert not files_below(tmp_path)
     make("install", *where)
@@ -276,6 +280,7 @@ def test_the_man_page_has_every_flag_and_command():
         ("--con", "--config"),
         ("check --js", "--json"),
         ("convert a b --to pp", "pprof"),
+        ("top a --type alloc_s", "alloc_space"),
         ("send a --to py", "pyroscope= pyroscope-push="),
         ("--config fi", ""),
     ],
