@@ -35,6 +35,13 @@ struct span_ending run_step_ending(const char *name, enum status status, const s
                                 .error = status != STATUS_OK ? err->message : NULL};
 }
 
+bool run_counts_step(struct run *run, enum status status)
+{
+    run->gives_up |=
+        run->account.limit != 0 && (status == STATUS_TOO_LARGE || status == STATUS_NO_MEMORY);
+    return !run->gives_up && ++run->steps_counted > run->work->steps_counted;
+}
+
 static enum status make_exclusive(struct model_ref *model, struct arena *arena, struct error *err)
 {
     struct profiles shared = model->profiles;
@@ -182,7 +189,7 @@ static void fill_submission(struct run *run, struct submission *submission, stru
         submission->covers = (struct submission_range){.at = submission, .len = 1};
     }
     err->status = encode_submission(run, submission, model, &arena, err);
-    if (err->status == STATUS_OK) {
+    if (run_counts_step(run, err->status) && err->status == STATUS_OK) {
         report_changes(&submission->node->exporter->log, &model->changes);
     }
     span_end(&span, run_step_ending("encode", err->status, err),
@@ -192,10 +199,10 @@ static void fill_submission(struct run *run, struct submission *submission, stru
     arena_deinit(&arena);
 }
 
-static void count_processed(const struct run *run, const struct component *processor,
+static void count_processed(struct run *run, const struct component *processor, enum status status,
                             uint64_t samples_in, uint64_t samples_out)
 {
-    if (run->request->signal == SIGNAL_PROFILES) {
+    if (run_counts_step(run, status) && run->request->signal == SIGNAL_PROFILES) {
         report_processed(processor, samples_in, samples_out);
     }
 }
@@ -207,7 +214,7 @@ static enum status run_processor(struct run *run, struct component *processor,
     char name[128] = "";
 
     if (processor->type->processor->process == NULL) {
-        count_processed(run, processor, before, before);
+        count_processed(run, processor, STATUS_OK, before, before);
         return STATUS_OK;
     }
     struct span span = run_begin_step(run);
@@ -217,7 +224,7 @@ static enum status run_processor(struct run *run, struct component *processor,
                                                      &model->changes, err);
     }
     uint64_t after = status == STATUS_OK ? profiles_sample_count(&model->profiles) : 0;
-    count_processed(run, processor, before, after);
+    count_processed(run, processor, status, before, after);
     span_end(&span,
              run_step_ending((snprintf(name, sizeof name, "processor/%s", processor->id), name),
                              status, err),
@@ -248,10 +255,14 @@ static enum status run_processors(struct run *run, const struct pipeline *pipeli
             return status;
         }
     }
-    if (make_compact(model, err) != STATUS_OK) {
-        return err->status;
+    enum status status = make_compact(model, err);
+
+    if (run_counts_step(run, status) && status == STATUS_OK) {
+        report_changes(NULL, &model->changes);
     }
-    report_changes(NULL, &model->changes);
+    if (status != STATUS_OK) {
+        return status;
+    }
     /* Only a name that leaves may be shown, and held data counts when it first came. */
     if (pipeline->nodes.len > 0 && !pipeline->is_unobserved && !run->request->is_observed &&
         run->request->signal == SIGNAL_PROFILES) {

@@ -18,6 +18,8 @@ struct run {
     struct record received; /* Of traces, metrics or logs: the request as it came. */
     bool observed;          /* The observers have seen the part at hand. */
     struct changes changes; /* Those on the way to what they saw. */
+    uint32_t steps_counted;
+    bool gives_up; /* It has passed the bounds of job_process_within(). */
 };
 
 static inline size_t record_body_size(const struct record *record)
@@ -28,6 +30,10 @@ static inline size_t record_body_size(const struct record *record)
 /* The span of one step of the work. */
 struct span run_begin_step(const struct run *run);
 struct span_ending run_step_ending(const char *name, enum status status, const struct error *err);
+
+/* Whether a step that ended with `status` is to be counted and logged. A job that starts again
+ * after job_process_within() passes over the steps that it has counted already. */
+bool run_counts_step(struct run *run, enum status status);
 
 /* Gives each submission its record, a refusal, or nothing. `repaired` may be changed. Of traces,
  * metrics or logs it has only the resources, and not even those unless a pipeline reads them. */

@@ -37,7 +37,9 @@ static enum status validate(struct run *run, struct profiles *profiles, struct e
     uint64_t count = 0;
 
     if (status == STATUS_OK && !must_wait(work, profiles)) {
-        report_findings(work->receiver, &run->request->sender, &run->findings);
+        if (run_counts_step(run, status)) {
+            report_findings(work->receiver, &run->request->sender, &run->findings);
+        }
         totals_add(&work->totals, profiles);
         work->result.revision = run->findings.of[RULE_REVISION_AMBIGUOUS].count == 0
                                     ? profiles->revision
@@ -269,6 +271,7 @@ bool job_process_within(struct job_work *work, size_t max_size, size_t max_memor
     }
     if (gave_up) {
         discard_results(work);
+        work->steps_counted = run.steps_counted;
     } else {
         hand_over_records(work);
     }

@@ -21,6 +21,7 @@ struct job_work {
     struct totals totals;
     struct observation observation;
     struct job_wait wait;
+    uint32_t steps_counted; /* By a job_process_within() that gave up. */
 };
 
 /* Gives each submission its record, or a refusal. If it leaves a wait pending, it has done nothing
@@ -29,7 +30,7 @@ void job_process(struct job_work *work);
 
 /* As job_process(), but it never waits for memory, and gives up if the request inflates to more
  * than `max_size` or takes more than `max_memory`. It then returns false, and the job is as it was
- * before. Counters keep what the first steps gave them, as when a sender has to send again. */
+ * before. */
 bool job_process_within(struct job_work *work, size_t max_size, size_t max_memory);
 
 #endif

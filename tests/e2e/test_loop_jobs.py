@@ -39,6 +39,8 @@ def relayed(relay, sink, body, headers=None, **processors):
     assert daemon.metric("profrelay_requests_total") == 1
     assert daemon.metric("profrelay_refusals_total") == 0
     accepted = daemon.metric("otelcol_receiver_accepted_profile_samples")
+    assert daemon.metric("otelcol_processor_incoming_items", processor="enrich") == accepted
+    assert daemon.metric("otelcol_processor_outgoing_items", processor="enrich") == accepted
     daemon.stop()
     return [request.body for request in sink.received[arrived:]], accepted, woke
 
