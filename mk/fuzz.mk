@@ -29,6 +29,7 @@ FUZZ_WORDS_jfr      := src/codec/jfr/*.c
 FUZZ_WORDS_json     := src/profile/semconv.h src/codec/json/*.c src/codec/otlp_json/*.c
 FUZZ_WORDS_json_profiles := src/codec/v8/*.c src/codec/speedscope/*.c src/profile/unit.c
 FUZZ_WORDS_config   := src/config/*.c src/service/*.c docs/keys.md
+FUZZ_WORDS_resources := src/codec/otlp_json/*.c
 FUZZ_WORDS_response := src/codec/otlp/response.c src/upstream/otlp_response.c
 FUZZ_WORDS_workload := src/processor/k8sattributes/pod_*.c src/processor/container_names/names.c
 FUZZ_WORDS_ottl     := src/ottl/*.c
