@@ -52,7 +52,8 @@ struct component {
     uint32_t extension_count;
     unsigned signals; /* Those of the pipelines that use it. */
     bool stopped, destroyed;
-    unsigned refs; /* The pipeline's: jobs and attempts that keep the graph alive. */
+    unsigned refs;     /* The pipeline's: jobs and attempts that keep the graph alive. */
+    bool outgrew_loop; /* The pipeline's: this processor has had too much to do on the loop. */
     /* From `create` to `start` of a reload: the running component with this id, or NULL. */
     struct component *previous;
 };

@@ -263,10 +263,7 @@ static enum status route(struct component *self, const struct request *request,
     changes_add(changes, &unrouted, pass.unrouted);
     changes_add(changes, &edited, pass.ottl.edits);
     changes_add(changes, &payloads_dropped, pass.ottl.concealed ? prune_payloads(profiles) : 0);
-    if (ottl_pass_end(&pass.ottl, err) == STATUS_OK && pass.failed) {
-        *err = pass.ottl.error;
-    }
-    return err->status;
+    return ottl_pass_end(&pass.ottl, pass.failed, err);
 }
 
 static const struct connector_ops ops = {

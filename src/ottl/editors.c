@@ -45,6 +45,10 @@ static bool keep_keys(struct ottl_call *call)
                              ottl_kind_name(key->kind));
         }
     }
+    ottl_count_visits(call->pass, keys.len, before);
+    if (call->pass->visits_left < 0) {
+        return true;
+    }
     KEEP_IF(pair, *call->map, is_listed(keys, pair->key));
     call->unchanged = call->map->len == before;
     return true;

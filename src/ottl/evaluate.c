@@ -4,6 +4,8 @@
 #include "ottl/values.h"
 #include "transform/prune.h"
 
+enum { COMPILING_AS_MEMBERS = 32 };
+
 static enum status check_choice(const char *const *choices, struct slice text, struct error *err)
 {
     struct buffer all;
@@ -43,6 +45,9 @@ ALWAYS_INLINE bool evaluate(struct ottl_pass *pass, const struct ottl_node *node
     }
     if (node->key.len > 0) {
         *result = ottl_attribute_get(pass, node);
+        if (!node->is_borrowed) {
+            ottl_count_value(pass, result);
+        }
         return true;
     }
     return ottl_evaluate(pass, node, result);
@@ -57,6 +62,7 @@ static bool accept_argument(struct ottl_call *call, const struct ottl_node *node
     enum status status = ottl_check_argument(parameter, value, &pass->error);
 
     if (status == STATUS_OK && parameter->type == PARAMETER_PATTERN) {
+        ottl_count_visits(pass, value->string.len + COMPILING_AS_MEMBERS, VISIT_WHOLE);
         status = ottl_compile_pattern(parameter, value->string, &pass->scratch, &call->pattern,
                                       &pass->error);
     }
@@ -65,7 +71,6 @@ static bool accept_argument(struct ottl_call *call, const struct ottl_node *node
         return false;
     }
     if (parameter->type == PARAMETER_EDITED_MAP) {
-        ottl_count_visits(pass, value->map.len, VISIT_WHOLE);
         value->map = ottl_copy_map(pass, value->map);
         call->map = &value->map;
         call->map_depth = node->children.at[at]->indexes.len;
@@ -82,7 +87,8 @@ ALWAYS_INLINE bool evaluate_argument(struct ottl_call *call, const struct ottl_n
 
     if (parameter->type == PARAMETER_EDITED_MAP &&
         (call->map = ottl_path_own_map(call->pass, argument)) != NULL) {
-        ottl_count_visits(call->pass, call->map->len, VISIT_WHOLE);
+        *value = value_map(*call->map);
+        ottl_count_value(call->pass, value);
         return true;
     }
     if (!evaluate(call->pass, argument, value)) {
@@ -95,7 +101,8 @@ ALWAYS_INLINE bool evaluate_argument(struct ottl_call *call, const struct ottl_n
 }
 
 /* It sets the call up field by field, since zeroing all of it costs more than most functions. */
-static bool run_call(struct ottl_pass *pass, const struct ottl_node *node, struct ottl_call *call)
+ALWAYS_INLINE bool run_call(struct ottl_pass *pass, const struct ottl_node *node,
+                            struct ottl_call *call)
 {
     call->pass = pass;
     call->pattern = node->pattern;
@@ -104,14 +111,9 @@ static bool run_call(struct ottl_pass *pass, const struct ottl_node *node, struc
     call->map_depth = 0;
     call->result = (struct value){0};
     call->unchanged = false;
-    for (uint32_t i = 0, count = node->children.len; i < count; i++) {
-        const struct ottl_node *argument = node->children.at[i];
-
-        if (argument == NULL) {
-            call->arguments[i] = (struct value){0};
-        } else if (argument->kind == OTTL_LITERAL) {
-            call->arguments[i] = argument->value;
-        } else if (!evaluate_argument(call, node, i)) {
+    memcpy(call->arguments, node->literals, sizeof call->arguments);
+    for (unsigned left = node->computed; left != 0; left &= left - 1) {
+        if (!evaluate_argument(call, node, (uint32_t)__builtin_ctz(left))) {
             return false;
         }
     }
@@ -165,8 +167,21 @@ static bool evaluate_map(struct ottl_pass *pass, const struct ottl_node *node, s
     return true;
 }
 
-static bool evaluate_operators(struct ottl_pass *pass, const struct ottl_node *node,
-                               struct value *result)
+static bool evaluate_comparison(struct ottl_pass *pass, const struct ottl_node *node,
+                                struct value *result)
+{
+    const struct ottl_node *second = node->children.at[1];
+    struct value left, right;
+
+    if (!evaluate(pass, node->children.at[0], &left) || !evaluate(pass, second, &right)) {
+        return false;
+    }
+    *result = value_bool(ottl_compare(pass, &left, second->sign, &right));
+    return true;
+}
+
+static bool evaluate_arithmetic(struct ottl_pass *pass, const struct ottl_node *node,
+                                struct value *result)
 {
     if (!evaluate(pass, node->children.at[0], result)) {
         return false;
@@ -175,12 +190,8 @@ static bool evaluate_operators(struct ottl_pass *pass, const struct ottl_node *n
         const struct ottl_node *operand = node->children.at[i];
         struct value right;
 
-        if (!evaluate(pass, operand, &right)) {
-            return false;
-        }
-        if (node->kind == OTTL_COMPARISON) {
-            *result = value_bool(ottl_compare(pass, result, operand->sign, &right));
-        } else if (!ottl_calculate(pass, result, operand->sign.data[0], &right)) {
+        if (!evaluate(pass, operand, &right) ||
+            !ottl_calculate(pass, result, operand->sign.data[0], &right)) {
             return false;
         }
     }
@@ -226,8 +237,8 @@ bool ottl_evaluate(struct ottl_pass *pass, const struct ottl_node *node, struct 
         [OTTL_CALL] = evaluate_converter,
         [OTTL_LIST] = evaluate_list,
         [OTTL_MAP] = evaluate_map,
-        [OTTL_ARITHMETIC] = evaluate_operators,
-        [OTTL_COMPARISON] = evaluate_operators,
+        [OTTL_ARITHMETIC] = evaluate_arithmetic,
+        [OTTL_COMPARISON] = evaluate_comparison,
         [OTTL_AND] = evaluate_logic,
         [OTTL_OR] = evaluate_logic,
         [OTTL_NOT] = evaluate_logic,
@@ -251,14 +262,17 @@ static void update_entities(struct ottl_pass *pass)
 {
     struct text_set present = {.arena = &pass->scratch};
     struct text_set missing = {.arena = &pass->scratch};
+    uint64_t keys = 0;
 
     VECTOR_FOR_EACH (pair, pass->resource->attributes) {
         text_set_add(&present, pair->key);
     }
     VECTOR_FOR_EACH (entity, pass->resource->entity_refs) {
+        keys += 1 + entity->id_keys.len + entity->description_keys.len;
         note_missing(&missing, &present, entity->id_keys);
         note_missing(&missing, &present, entity->description_keys);
     }
+    ottl_count_visits(pass, keys, VISIT_WHOLE);
     prune_entity_refs(pass->profiles->arena, pass->resource, &missing);
 }
 
@@ -330,7 +344,8 @@ enum ottl_result ottl_run(const struct ottl *compiled, struct ottl_pass *pass)
 {
     struct value holds;
 
-    if (UNLIKELY(pass->visits > OTTL_MAX_VISITS)) {
+    ottl_count_visits(pass, 1, VISIT_WHOLE);
+    if (UNLIKELY(pass->visits_left < 0)) {
         return OTTL_FALSE;
     }
     if (compiled->condition != NULL) {
@@ -348,22 +363,37 @@ enum ottl_result ottl_run(const struct ottl *compiled, struct ottl_pass *pass)
 void ottl_pass_begin(struct ottl_pass *pass, struct profiles *profiles, struct key_values metadata,
                      struct slice client_address)
 {
-    *pass = (struct ottl_pass){
-        .profiles = profiles, .metadata = metadata, .client_address = client_address};
+    *pass = (struct ottl_pass){.profiles = profiles,
+                               .metadata = metadata,
+                               .client_address = client_address,
+                               .visits_left = OTTL_MAX_VISITS,
+                               .free_members = OTTL_USUAL_MEMBERS};
     arena_init(&pass->scratch, profiles->arena->limit, profiles->arena->meter);
     matcher_init(&pass->matcher, &pass->scratch);
 }
 
-enum status ottl_pass_end(struct ottl_pass *pass, struct error *err)
+void ottl_pass_make_brief(struct ottl_pass *pass)
+{
+    pass->visits_left = OTTL_BRIEF_VISITS;
+    pass->free_members = 0;
+    matcher_make_brief(&pass->matcher);
+}
+
+enum status ottl_pass_end(struct ottl_pass *pass, bool failed, struct error *err)
 {
     if (profiles_end_pass(pass->profiles, &pass->scratch, err) != STATUS_OK) {
         return err->status;
     }
-    if (pass->visits > OTTL_MAX_VISITS) {
+    if (pass->visits_left < 0) {
         return error_set(err, STATUS_TOO_LARGE,
-                         "OTTL would read maps of more than %d attributes too often; use the "
-                         "context `resource` for statements on the resource",
-                         OTTL_USUAL_MAP_LEN);
+                         "OTTL would read large values too often; use the "
+                         "context `resource` for statements on the resource");
     }
-    return matcher_check(&pass->matcher, err);
+    if (matcher_check(&pass->matcher, err) != STATUS_OK) {
+        return err->status;
+    }
+    if (failed) {
+        *err = pass->error;
+    }
+    return failed ? err->status : STATUS_OK;
 }

@@ -216,6 +216,30 @@ static enum status check_argument(struct ottl_compiler *compiler,
     return STATUS_OK;
 }
 
+/* Works out once what is the same each time that the call runs. */
+static bool bind_literals(struct ottl_compiler *compiler, struct ottl_node *call)
+{
+    struct value *literals = ARENA_ZEROED(compiler->arena, struct value, OTTL_MAX_PARAMETERS);
+
+    for (uint32_t i = 0; literals != NULL && i < call->children.len; i++) {
+        const struct ottl_node *argument = call->children.at[i];
+
+        if (argument == NULL) {
+            continue;
+        }
+        if (argument->kind != OTTL_LITERAL) {
+            call->computed |= 1U << i;
+        } else if (argument->function != NULL) {
+            call->passed_function = argument->function;
+        } else {
+            literals[i] = argument->value;
+            call->pattern = argument->pattern != NULL ? argument->pattern : call->pattern;
+        }
+    }
+    call->literals = literals;
+    return literals != NULL;
+}
+
 bool ottl_check_call(struct ottl_compiler *compiler, struct ottl_node *call)
 {
     const struct ottl_function *function = call->function;
@@ -235,12 +259,6 @@ bool ottl_check_call(struct ottl_compiler *compiler, struct ottl_node *call)
                         function->name, why.message);
             return false;
         }
-        if (argument != NULL && parameter->type == PARAMETER_PATTERN &&
-            argument->kind == OTTL_LITERAL) {
-            call->pattern = argument->pattern;
-        } else if (argument != NULL && parameter->type == PARAMETER_FUNCTION) {
-            call->passed_function = argument->function;
-        }
         call->children.len++;
     }
     const char *problem = function->check != NULL ? function->check(call->children.at) : NULL;
@@ -248,5 +266,5 @@ bool ottl_check_call(struct ottl_compiler *compiler, struct ottl_node *call)
     if (problem != NULL) {
         ottl_reject(compiler, call->source, "%s: %s", function->name, problem);
     }
-    return problem == NULL;
+    return problem == NULL && bind_literals(compiler, call);
 }

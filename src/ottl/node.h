@@ -34,6 +34,10 @@ struct ottl_node {
     bool is_borrowed; /* Of a path: its map is only glanced at, and needs no copy. */
     const struct ottl_function *function; /* Of a call, and of a literal that names a function. */
     const struct ottl_function *passed_function; /* Of a call: that of such a literal. */
+    /* Of a call: a value for each parameter, which is nil unless its argument is a literal, and a
+     * bit for each argument that is not. */
+    const struct value *literals;
+    unsigned computed;
 };
 
 /* Here and in the rest of this folder, false means that `pass->error` is set. */

@@ -10,10 +10,12 @@ enum {
     OTTL_MAX_SIZE = 65536,     /* Bytes of one statement or condition. */
     OTTL_MAX_DEPTH = 32,       /* Brackets inside brackets. */
     OTTL_MAX_VALUES = 1000000, /* Members of a list or map that is stored, nested ones included. */
-    /* A resource's attributes may be read again for each of its profiles. So a request counts the
-     * members that are visited in maps beyond the usual size. */
-    OTTL_USUAL_MAP_LEN = 128,
+    /* A resource's attributes may be read again for each of its profiles. So a pass counts the
+     * members that it visits in values beyond the usual size. */
+    OTTL_USUAL_MEMBERS = 128,
+    OTTL_BYTES_PER_MEMBER = 256,
     OTTL_MAX_VISITS = 200000000,
+    OTTL_BRIEF_VISITS = 1000000,
 };
 
 #define OTTL_ONLY_RESOURCE "of traces, metrics and logs, only the resource is decoded"
@@ -66,9 +68,10 @@ struct ottl_pass {
     struct profile *profile;
     struct key_values cache;
 
-    uint64_t visits; /* Towards OTTL_MAX_VISITS. */
-    uint64_t edits;  /* The editors that have written to the model. */
-    bool concealed;  /* One of them deleted a key, replaced a pattern or stored a hash. */
+    int64_t visits_left;
+    uint32_t free_members; /* Of each value; visiting them is not counted. */
+    uint64_t edits;        /* The editors that have written to the model. */
+    bool concealed;        /* One of them deleted a key, replaced a pattern or stored a hash. */
     struct error error;
     struct arena scratch;
     struct matcher matcher;
@@ -80,9 +83,12 @@ struct ottl_pass {
 void ottl_pass_begin(struct ottl_pass *pass, struct profiles *profiles, struct key_values metadata,
                      struct slice client_address);
 
+/* Leaves a new pass only a few milliseconds' work. Passing that is STATUS_TOO_LARGE. */
+void ottl_pass_make_brief(struct ottl_pass *pass);
+
 /* Frees the pass. It fails if memory ran out or a limit of work was passed, which must fail
- * the request in any `error_mode`. */
-MUST_CHECK enum status ottl_pass_end(struct ottl_pass *pass, struct error *err);
+ * the request in any `error_mode`. Otherwise, with `failed`, the result is `pass->error`. */
+MUST_CHECK enum status ottl_pass_end(struct ottl_pass *pass, bool failed, struct error *err);
 
 enum ottl_result {
     OTTL_FALSE,

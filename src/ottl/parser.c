@@ -228,7 +228,7 @@ static struct ottl_node *fold_call(struct ottl_compiler *compiler, struct ottl_n
     ottl_pass_begin(&pass, &nothing, (struct key_values){0}, SLICE(""));
     bool valid = ottl_evaluate(&pass, call, &result);
 
-    if (ottl_pass_end(&pass, &pass.error) != STATUS_OK || !valid) {
+    if (ottl_pass_end(&pass, !valid, &pass.error) != STATUS_OK) {
         ottl_reject(compiler, call->source, "%s", pass.error.message);
         return NULL;
     }

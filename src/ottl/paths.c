@@ -310,14 +310,17 @@ bool ottl_apply_indexes(struct ottl_pass *pass, const struct ottl_node *node, st
 bool ottl_path_get(struct ottl_pass *pass, const struct ottl_node *path, struct value *value)
 {
     *value = get_field(pass, path->field);
-    if (value->kind != VALUE_MAP && path->indexes.len == 0) {
+    if (path->indexes.len > 0 && !ottl_apply_indexes(pass, path, value)) {
+        return false;
+    }
+    if (path->is_borrowed) {
         return true;
     }
-    if (!path->is_borrowed && ottl_path_own_map(pass, path) != NULL) {
-        ottl_count_visits(pass, value->map.len, VISIT_WHOLE);
+    ottl_count_value(pass, value);
+    if (ottl_path_own_map(pass, path) != NULL) {
         value->map = ottl_copy_map(pass, value->map);
     }
-    return ottl_apply_indexes(pass, path, value);
+    return true;
 }
 
 static bool check_members(struct ottl_pass *pass, const struct value *value, uint32_t depth,

@@ -5,7 +5,7 @@
 #ifndef OTTL_PATHS_H
 #define OTTL_PATHS_H
 
-#include "ottl/node.h"
+#include "ottl/visits.h"
 
 /* How a field is kept. */
 enum ottl_source {
@@ -59,16 +59,6 @@ static inline void *ottl_member(struct ottl_pass *pass, const struct ottl_field 
                  : field->context == OTTL_SCOPE   ? (char *)pass->scope
                                                   : (char *)pass;
     return item + field->offset;
-}
-
-/* What it costs to look for a key in a map, and to copy or edit all of it, for each member. */
-enum ottl_visit { VISIT_KEY = 1, VISIT_WHOLE = 64 };
-
-static inline void ottl_count_visits(struct ottl_pass *pass, uint32_t len, enum ottl_visit visit)
-{
-    if (UNLIKELY(len > OTTL_USUAL_MAP_LEN)) {
-        pass->visits += (uint64_t)len * visit;
-    }
 }
 
 /* Replaces `value` with its member at the node's indexes. A missing key gives nil. */

@@ -423,9 +423,11 @@ static void run_on_loop(void *context)
 {
     struct job *job = context;
 
+    job->request.is_on_loop = true;
     if (job->arena.failure == STATUS_OK && job_process_on_loop(&job->work)) {
         enqueue(job);
     } else {
+        job->request.is_on_loop = false;
         job->state = JOB_WORKING;
         thread_pool_submit(job->work.receiver->runtime->workers, &job->task);
     }

@@ -13,7 +13,7 @@ enum { USUAL_COMPRESSION = 3 };
 static bool pipeline_is_brief(const struct pipeline *pipeline)
 {
     VECTOR_FOR_EACH (processor, pipeline->processors) {
-        if (!(*processor)->type->processor->is_brief) {
+        if (!(*processor)->type->processor->is_brief || (*processor)->outgrew_loop) {
             return false;
         }
     }

@@ -223,6 +223,10 @@ static enum status run_processor(struct run *run, struct component *processor,
         status = processor->type->processor->process(processor, run->request, &model->profiles,
                                                      &model->changes, err);
     }
+    /* Its next requests are likely to be the same, and each would be worked on twice. */
+    if (status == STATUS_TOO_LARGE && run->request->is_on_loop) {
+        processor->outgrew_loop = true;
+    }
     uint64_t after = status == STATUS_OK ? profiles_sample_count(&model->profiles) : 0;
     count_processed(run, processor, status, before, after);
     span_end(&span,

@@ -20,7 +20,8 @@ struct processor_ops {
                            struct profiles *profiles, struct changes *changes, struct error *err);
     /* The processor never waits, and its time follows the model's size and the memory that it
      * takes. So it may run on the loop, and run again if the request then proves too large for
-     * that. */
+     * that. It must bound any other work by itself if `request->is_on_loop`, and fail with
+     * STATUS_TOO_LARGE beyond a few milliseconds' worth. */
     bool is_brief;
     /* For processors that only set up their pipeline, while the graph is built. May be NULL. */
     void (*configure)(const struct component *self, struct pipeline_options *options);

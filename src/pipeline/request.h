@@ -49,6 +49,7 @@ struct request {
     bool is_serial;
     int64_t deadline; /* By clock_steady(); 0 for none. */
     bool is_observed; /* The observers have seen its data already, before a holder took it. */
+    bool is_on_loop;  /* Set by the job while the loop processes it: see pipeline/processor.h. */
     uint64_t arrival; /* By clock_wall(); set by the job. */
 };
 

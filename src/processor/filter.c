@@ -237,14 +237,14 @@ static enum status process(struct component *self, const struct request *request
     const struct settings *settings = self->settings;
     struct pass pass = {.self = self, .groups = settings->in_force[request->signal]};
 
-    ottl_pass_begin(&pass.ottl, profiles, request->metadata, request->sender.host);
+    ottl_group_begin_pass(&pass.ottl, profiles, request);
     KEEP_IF(resource, profiles->resources, keeps_resource(&pass, resource));
     changes_add(changes, &dropped, pass.dropped);
     changes_add(changes, &payloads_dropped, pass.payloads);
-    return ottl_group_end_pass(&pass.ottl, pass.failed, err);
+    return ottl_pass_end(&pass.ottl, pass.failed, err);
 }
 
-static const struct processor_ops ops = {.process = process};
+static const struct processor_ops ops = {.process = process, .is_brief = true};
 
 const struct component_type filter_processor = {
     .kind = KIND_PROCESSOR,

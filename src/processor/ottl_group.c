@@ -101,13 +101,11 @@ enum ottl_result ottl_group_matches(const struct ottl_group *group, enum ottl_co
     return OTTL_FALSE;
 }
 
-enum status ottl_group_end_pass(struct ottl_pass *pass, bool failed, struct error *err)
+void ottl_group_begin_pass(struct ottl_pass *pass, struct profiles *profiles,
+                           const struct request *request)
 {
-    enum status status = ottl_pass_end(pass, err);
-
-    if (status == STATUS_OK && failed) {
-        *err = pass->error;
-        return err->status;
+    ottl_pass_begin(pass, profiles, request->metadata, request->sender.host);
+    if (request->is_on_loop) {
+        ottl_pass_make_brief(pass);
     }
-    return status;
 }

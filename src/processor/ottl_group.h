@@ -3,6 +3,7 @@
 #define PROCESSOR_OTTL_GROUP_H
 
 #include "component/ottl_settings.h"
+#include "pipeline/request.h"
 
 struct ottl_group {
     const char *context;
@@ -47,7 +48,7 @@ static inline enum error_mode ottl_group_mode(const struct ottl_group *group, en
     return group->error_mode != ERROR_MODE_UNSET ? group->error_mode : mode;
 }
 
-/* Ends the pass. If it was cut short by an error that propagates, that is the result. */
-MUST_CHECK enum status ottl_group_end_pass(struct ottl_pass *pass, bool failed, struct error *err);
+void ottl_group_begin_pass(struct ottl_pass *pass, struct profiles *profiles,
+                           const struct request *request);
 
 #endif

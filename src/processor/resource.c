@@ -8,6 +8,9 @@
 #include "transform/prune.h"
 #include "transform/pseudonym.h"
 
+/* Many resources can refer to one long string, so a small request can have much to hash. */
+#define MAX_HASHED_ON_LOOP (1 * MIB)
+
 enum verb { INSERT, UPDATE, UPSERT, DELETE, HASH, EXTRACT, CONVERT };
 enum conversion { TO_NOTHING, TO_INT, TO_DOUBLE, TO_STRING };
 
@@ -121,6 +124,7 @@ struct pass {
     struct text_set deleted; /* The keys that the present resource has lost. */
     bool concealed;          /* A value was deleted or hashed. */
     uint64_t count;
+    size_t hashed_bytes;
 };
 
 /* Several lines of one header are joined by semicolons, as in the Collector. */
@@ -164,12 +168,18 @@ static void set(struct pass *pass, const struct action *action, struct key_value
 }
 
 /* The Collector hashes a number's eight little-endian bytes, and a boolean's one. */
-static struct value hashed(struct arena *arena, const struct value *value)
+static struct value hashed(struct pass *pass, const struct value *value)
 {
+    struct arena *arena = pass->arena;
     uint8_t bytes[sizeof(uint64_t)];
     uint64_t bits = value->kind == VALUE_BOOL && value->boolean;
     bool is_number = value->kind == VALUE_INT || value->kind == VALUE_DOUBLE;
 
+    pass->hashed_bytes += value_as_string(value).len;
+    if (pass->request->is_on_loop && pass->hashed_bytes > MAX_HASHED_ON_LOOP) {
+        arena_fail(arena, STATUS_TOO_LARGE);
+        return *value;
+    }
     if (is_number) {
         memcpy(&bits, &value->integer, sizeof bits);
     }
@@ -195,7 +205,7 @@ static void delete_or_hash(struct pass *pass, const struct action *action, struc
             text_set_add(&pass->deleted, pair->key);
             continue;
         }
-        pair->value = meant ? hashed(pass->arena, &pair->value) : pair->value;
+        pair->value = meant ? hashed(pass, &pair->value) : pair->value;
         list->at[kept++] = *pair;
     }
     list->len = kept;
@@ -257,6 +267,9 @@ static enum status process(struct component *self, const struct request *request
 
     arena_init_scratch(&scratch, profiles->arena);
     matcher_init(&pass.matcher, &scratch);
+    if (request->is_on_loop) {
+        matcher_make_brief(&pass.matcher);
+    }
     VECTOR_FOR_EACH (resource, profiles->resources) {
         pass.deleted = (struct text_set){.arena = &scratch};
         for (uint32_t i = 0; i < blocks->len; i++) {
@@ -273,7 +286,7 @@ static enum status process(struct component *self, const struct request *request
                : err->status;
 }
 
-static const struct processor_ops ops = {.process = process};
+static const struct processor_ops ops = {.process = process, .is_brief = true};
 
 const struct component_type resource_processor = {
     .kind = KIND_PROCESSOR,

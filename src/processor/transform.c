@@ -155,17 +155,17 @@ static enum status process(struct component *self, const struct request *request
     const struct settings *settings = self->settings;
     struct ottl_pass pass;
 
-    ottl_pass_begin(&pass, profiles, request->metadata, request->sender.host);
+    ottl_group_begin_pass(&pass, profiles, request);
     bool failed = !run_groups(self, settings->groups[request->signal], &pass);
 
     changes_add(changes, &edited, pass.edits);
     if (pass.concealed) {
         changes_add(changes, &payloads_dropped, prune_payloads(profiles));
     }
-    return ottl_group_end_pass(&pass, failed, err);
+    return ottl_pass_end(&pass, failed, err);
 }
 
-static const struct processor_ops ops = {.process = process};
+static const struct processor_ops ops = {.process = process, .is_brief = true};
 
 const struct component_type transform_processor = {
     .kind = KIND_PROCESSOR,

@@ -19,10 +19,14 @@ enum {
     CHARACTERS_PER_STEP = 8,
 };
 
+/* Counting doubles a match's cost. An anchored pattern has only one position to begin at, so on a
+ * short text a brief matcher lets PCRE2's limit count, and charges all that it allows. */
+enum { BRIEF_STEPS = 100000, BRIEF_STEPS_PER_MATCH = 64, BRIEF_STEPS_PER_BYTE = 8 };
+
 struct regex {
     pcre2_code *code;
     pcre2_code *counted; /* With a callout before each item; NULL if that makes it too large. */
-    uint32_t group_count, name_count, name_size;
+    uint32_t options, group_count, name_count, name_size;
     PCRE2_SPTR names; /* Each is a group's number and then its name. */
 };
 
@@ -62,6 +66,7 @@ enum status regex_compile(const char *text, bool whole, struct arena *arena,
         return error_set(err, STATUS_INVALID, "not a regular expression: %s, at character %zu", why,
                          MIN(offset, strlen(text)));
     }
+    pcre2_pattern_info(compiled->code, PCRE2_INFO_ALLOPTIONS, &compiled->options);
     pcre2_pattern_info(compiled->code, PCRE2_INFO_CAPTURECOUNT, &compiled->group_count);
     pcre2_pattern_info(compiled->code, PCRE2_INFO_NAMECOUNT, &compiled->name_count);
     pcre2_pattern_info(compiled->code, PCRE2_INFO_NAMEENTRYSIZE, &compiled->name_size);
@@ -85,10 +90,27 @@ static int count_step(pcre2_callout_block *block, void *context)
     return matcher->steps_left >= 0 ? 0 : PCRE2_ERROR_MATCHLIMIT;
 }
 
-/* Readies the matcher for one search of `text`. */
+static const pcre2_code *brief_code_for(const struct regex *pattern, struct slice text, size_t from,
+                                        struct matcher *matcher)
+{
+    bool is_counted = text.len > LONG_TEXT || !(pattern->options & PCRE2_ANCHORED);
+    size_t steps = is_counted ? 1 + (text.len - from) / CHARACTERS_PER_STEP
+                              : BRIEF_STEPS_PER_MATCH + BRIEF_STEPS_PER_BYTE * text.len;
+
+    matcher->position = from;
+    matcher->steps_left -= (int64_t)steps;
+    pcre2_set_match_limit(matcher->limits, is_counted ? BRIEF_STEPS : (uint32_t)steps);
+    return matcher->steps_left < 0 ? NULL : is_counted ? pattern->counted : pattern->code;
+}
+
+/* Readies the matcher for one search of `text`. NULL, which PCRE2 refuses, if it has no steps left
+ * for one. */
 static const pcre2_code *code_for(const struct regex *pattern, struct slice text, size_t from,
                                   struct matcher *matcher)
 {
+    if (matcher->is_brief) {
+        return brief_code_for(pattern, text, from, matcher);
+    }
     if (text.len <= LONG_TEXT || pattern->counted == NULL) {
         return pattern->code;
     }
@@ -120,6 +142,12 @@ void matcher_init(struct matcher *matcher, struct arena *scratch)
     pcre2_set_heap_limit(matcher->limits, HEAP_LIMIT_KIB);
 }
 
+void matcher_make_brief(struct matcher *matcher)
+{
+    matcher->is_brief = true;
+    matcher->steps_left = BRIEF_STEPS;
+}
+
 static void fail(struct matcher *matcher, int code)
 {
     PCRE2_UCHAR why[128];
@@ -128,7 +156,7 @@ static void fail(struct matcher *matcher, int code)
     if (matcher->arena->failure != STATUS_OK) {
         error_memory(&matcher->failure, matcher->arena->failure);
     } else {
-        error_format(&matcher->failure, STATUS_INVALID,
+        error_format(&matcher->failure, matcher->is_brief ? STATUS_TOO_LARGE : STATUS_INVALID,
                      "a configured pattern cannot be applied: %s", why);
     }
 }

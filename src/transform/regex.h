@@ -21,6 +21,7 @@ struct matcher {
     struct pcre2_real_match_context_8 *limits;
     struct pcre2_real_match_data_8 *data;
     int64_t steps_left; /* For long texts, of all matches together. */
+    bool is_brief;
     size_t position;
     const struct regex *everything; /* For regex_change_case(), from its first call on. */
     struct error failure;
@@ -28,6 +29,10 @@ struct matcher {
 
 /* A matcher must not be moved. It is freed with `scratch`. */
 void matcher_init(struct matcher *matcher, struct arena *scratch);
+
+/* Leaves a new matcher only a few milliseconds' work, for texts of any length. Passing that is
+ * STATUS_TOO_LARGE. */
+void matcher_make_brief(struct matcher *matcher);
 
 /* False on a failure too, so check that before trusting "no match". */
 bool regex_matches(const struct regex *pattern, struct slice text, struct matcher *matcher);

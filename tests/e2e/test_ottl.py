@@ -1,24 +1,12 @@
 """The processors `transform` and `filter`. tests/interop compares them with the Collector's."""
 
-import hashlib
-
 import pytest
 import yaml
 
-from support import SHARED, Builder, assert_valid, build, run, send_grpc
+from support import Builder, assert_valid, build, parse, run, send_grpc
 from support.setups import field, forwarding, receiving
 
 DIRECT = {"sending_queue": {"enabled": False}}
-
-
-def example(number):
-    """The processors of one of the shared pipelines."""
-    files = list((SHARED / "pipelines").glob(f"{number}-*.yaml"))
-    if not files:
-        pytest.skip("../shared is absent")
-    printed = run("print-config", f"--config={files[0]}").stdout
-    assert run("print-config", f"--config=yaml:{printed}").stdout == printed
-    return yaml.safe_load(files[0].read_text())["processors"]
 
 
 @pytest.fixture
@@ -36,48 +24,6 @@ def through(relay, grpc_sink):
 
 def transform(*statements, **keys):
     return {"transform": {"profile_statements": list(statements), **keys}}
-
-
-def test_a_service_is_named_from_its_environment(through):
-    prefix, builder = "process.environment_variable.", Builder()
-    builder.profile({}, resource={f"{prefix}APP_NAME": "shop", f"{prefix}TOKEN": "secret"})
-    builder.profile({}, resource={"service.name": "kept", f"{prefix}HOME": "/"})
-    assert through(example("01"), builder.request).resources == [
-        {"service.name": "shop"},
-        {"service.name": "kept"},
-    ]
-
-
-def test_groups_of_three_contexts(through):
-    resource = {"host.name": "ams-r12-web", "service.name": "é" * 60, "other": 1}
-    view = through(example("03"), build(resource=resource, sample_type="itimer/nanoseconds"))
-    host = hashlib.sha256(b"ams-r12-web").hexdigest()[:12]
-    assert view.resources == [
-        {"host.name": host, "service.name": "é" * 48, "site": "ams", "rack": "r12"}
-    ]
-    assert view.totals == {"cpu/nanoseconds": 1}
-    (request,) = view.requests
-    assert request.resource_profiles[0].scope_profiles[0].scope.name == "unnamed-profiler"
-    engine, seconds = (
-        request.dictionary.attribute_table[i].value for i in view.profiles[0].attribute_indices
-    )
-    assert (engine.string_value, seconds.int_value) == ("itimer", 10)
-
-
-def test_what_meets_a_condition_leaves_no_trace(through):
-    builder = Builder()
-    gone = {"stack": ["hidden"]}
-    builder.profile(gone, resource={"k8s.namespace.name": "sandbox"})
-    builder.profile(gone, resource={"process.executable.name": "runc"})
-    builder.profile(gone, sample_type="off_cpu/nanoseconds")
-    builder.profile(gone)
-    builder.request.resource_profiles[-1].scope_profiles[0].scope.name = "load-generator"
-    builder.profile({"values": [3]}, resource={"process.executable.name": "runcible"})
-    builder.profile({"values": [5]}, resource={"tier": "gold"}, sample_type="off_cpu/nanoseconds")
-    view = through(example("04"), builder.request)
-    assert view.totals == {"samples/count": 3, "off_cpu/nanoseconds": 5}
-    assert len(view.requests[0].resource_profiles) == 2
-    assert "hidden" not in view.requests[0].dictionary.string_table
 
 
 def test_an_empty_request_is_acknowledged_and_not_sent(relay, grpc_sink):
@@ -215,24 +161,54 @@ def validate(processors, signal="profiles", status=1):
     return run("validate", f"--config=yaml:{yaml.safe_dump(config)}", status=status).stderr
 
 
-def wide_request():
+def wide_request(**more):
     builder = Builder()
-    builder.profile({}, resource={f"key{n}": n for n in range(3000)})
+    builder.profile({}, resource={f"key{n}": n for n in range(3000)} | more)
     profiles = builder.request.resource_profiles[0].scope_profiles[0].profiles
     profiles.extend([profiles[0]] * 2999)
     return builder.request
 
 
-def test_a_large_map_is_not_copied_to_be_measured(through):
+def test_a_large_map_is_not_copied_to_be_measured(relay, grpc_sink):
+    sink = grpc_sink()
     statement = "set(profile.period, Len(resource.attributes)) where resource.attributes != nil"
-    (request,) = through(transform(statement), wide_request()).requests
+    assert send_grpc(relay(forwarding(sink, transform(statement))).grpc, wide_request()).ok
+    request = parse(sink.wait()[0].body)
     assert {p.period for p in request.resource_profiles[0].scope_profiles[0].profiles} == {3000}
 
 
-def test_editing_a_large_map_for_each_profile_is_refused(relay, grpc_sink):
-    statement = 'delete_key(resource.attributes, "absent") where profile.period != -1'
-    daemon = relay(forwarding(grpc_sink(), transform(statement), **DIRECT))
-    assert "use the context `resource`" in send_grpc(daemon.grpc, wide_request()).message
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'delete_key(resource.attributes, "absent")',
+        'set(profile.period, 1) where HasPrefix(resource.attributes["text"], "x")',
+        'set(profile.attributes["copy"], resource.attributes["list"])',
+    ],
+)
+def test_using_a_large_value_for_each_profile_is_refused(statement, relay, grpc_sink):
+    group = {"context": "profile", "statements": [statement]}
+    daemon = relay(forwarding(grpc_sink(), transform(group), **DIRECT))
+    request = wide_request(text="x" * 400_000, list=["k"] * 2000)
+    assert "use the context `resource`" in send_grpc(daemon.grpc, request).message
+
+
+BACKTRACKS = "a" * 16 + "!b"
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [
+        transform('delete_matching_keys(resource.attributes, "^(a+)+b|^secret")'),
+        {"resource": {"attributes": [{"action": "delete", "pattern": "(a+)+b|secret"}]}},
+    ],
+)
+def test_work_that_is_too_long_for_the_loop_is_done_by_a_worker(processor, relay, grpc_sink):
+    sink = grpc_sink()
+    daemon = relay(forwarding(sink, processor, **DIRECT))
+    for _ in range(4):
+        assert send_grpc(daemon.grpc, build(resource={BACKTRACKS: 1, "secret": 2})).ok
+    assert sink.view(4).resources == [{BACKTRACKS: 1}] * 4
+    assert daemon.metric("otelcol_processor_incoming_items") <= 5, "more than one was begun twice"
 
 
 def test_every_mistake_is_listed_at_load():

@@ -6,7 +6,7 @@ import socket
 import pytest
 import yaml
 
-from support import SHARED, Builder, View, address, run, send_grpc
+from support import SHARED, Builder, View, address, assert_valid, build, run, send_grpc
 from support.setups import field
 
 FOLDER = SHARED / "pipelines"
@@ -31,6 +31,19 @@ def start(relay, grpc_sink):
     return started
 
 
+@pytest.fixture
+def through(start):
+    """`through(number, request)` is a view of what arrives."""
+
+    def arrived(number, request):
+        daemon, sink = start(number)
+        assert send_grpc(daemon.grpc, request).ok
+        assert_valid(sink.wait()[0].body)
+        return sink.view()
+
+    return arrived
+
+
 def send(daemon, *resources, headers=None, **profile):
     builder = Builder()
     for resource in resources:
@@ -42,32 +55,53 @@ def resources(sink):
     return View(sink.wait()[0].body).resources
 
 
-def test_all_load():
+def test_all_load_and_are_printed_as_they_load():
     for file in FOLDER.glob("*.yaml"):
         run("validate", "--config", file)
+        printed = run("print-config", "--config", file).stdout
+        assert run("print-config", f"--config=yaml:{printed}").stdout == printed
 
 
-def test_name_from_environment(start):
-    daemon, sink = start(1)
-    prefix = "process.environment_variable."
-    send(daemon, {f"{prefix}APP_NAME": "cart", f"{prefix}KEY": "x"}, {f"{prefix}KEY": "x", "a": 1})
-    assert resources(sink) == [{"service.name": "cart"}, {"a": 1}]
+def test_a_service_is_named_from_its_environment(through):
+    prefix, builder = "process.environment_variable.", Builder()
+    builder.profile({}, resource={f"{prefix}APP_NAME": "shop", f"{prefix}TOKEN": "secret"})
+    builder.profile({}, resource={"service.name": "kept", f"{prefix}HOME": "/"})
+    assert through(1, builder.request).resources == [
+        {"service.name": "shop"},
+        {"service.name": "kept"},
+    ]
 
 
-def test_three_contexts(start):
-    daemon, sink = start(3)
-    send(daemon, {"host.name": "ams-r12-web", "other": 1}, sample_type="itimer/nanoseconds")
-    hashed = hashlib.sha256(b"ams-r12-web").hexdigest()[:12]
-    assert resources(sink) == [{"host.name": hashed, "site": "ams", "rack": "r12"}]
-    assert list(View(sink.received[0].body).totals) == ["cpu/nanoseconds"]
+def test_groups_of_three_contexts(through):
+    resource = {"host.name": "ams-r12-web", "service.name": "é" * 60, "other": 1}
+    view = through(3, build(resource=resource, sample_type="itimer/nanoseconds"))
+    host = hashlib.sha256(b"ams-r12-web").hexdigest()[:12]
+    assert view.resources == [
+        {"host.name": host, "service.name": "é" * 48, "site": "ams", "rack": "r12"}
+    ]
+    assert view.totals == {"cpu/nanoseconds": 1}
+    (request,) = view.requests
+    assert request.resource_profiles[0].scope_profiles[0].scope.name == "unnamed-profiler"
+    engine, seconds = (
+        request.dictionary.attribute_table[i].value for i in view.profiles[0].attribute_indices
+    )
+    assert (engine.string_value, seconds.int_value) == ("itimer", 10)
 
 
-def test_filter_conditions(start):
-    daemon, sink = start(4)
-    gold = {"tier": "gold"}
-    dropped = [gold | {"k8s.namespace.name": "sandbox"}, gold | {"process.executable.name": "runc"}]
-    send(daemon, *dropped, gold, {"tier": "tin"}, sample_type="off_cpu/nanoseconds")
-    assert resources(sink) == [gold]
+def test_what_meets_a_condition_leaves_no_trace(through):
+    builder = Builder()
+    gone = {"stack": ["hidden"]}
+    builder.profile(gone, resource={"k8s.namespace.name": "sandbox"})
+    builder.profile(gone, resource={"process.executable.name": "runc"})
+    builder.profile(gone, sample_type="off_cpu/nanoseconds")
+    builder.profile(gone)
+    builder.request.resource_profiles[-1].scope_profiles[0].scope.name = "load-generator"
+    builder.profile({"values": [3]}, resource={"process.executable.name": "runcible"})
+    builder.profile({"values": [5]}, resource={"tier": "gold"}, sample_type="off_cpu/nanoseconds")
+    view = through(4, builder.request)
+    assert view.totals == {"samples/count": 3, "off_cpu/nanoseconds": 5}
+    assert len(view.requests[0].resource_profiles) == 2
+    assert "hidden" not in view.requests[0].dictionary.string_table
 
 
 def test_resource_detection(start):

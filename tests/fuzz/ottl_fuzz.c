@@ -96,7 +96,8 @@ void fuzz_one(struct slice input)
     pass.scope = at.scope;
     pass.profile = at.profile;
     run_lines(input, &pass);
-    if (ottl_pass_end(&pass, &err) == STATUS_OK && profiles_compact(&profiles, &err) == STATUS_OK) {
+    if (ottl_pass_end(&pass, false, &err) == STATUS_OK &&
+        profiles_compact(&profiles, &err) == STATUS_OK) {
         check_model(&profiles, &pass);
     }
     arena_deinit(&arena);

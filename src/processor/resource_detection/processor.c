@@ -192,7 +192,7 @@ static enum status process(struct component *self, const struct request *request
     return arena_check(profiles->arena, err);
 }
 
-static const struct processor_ops ops = {.process = process};
+static const struct processor_ops ops = {.process = process, .is_brief = true};
 
 const struct component_type resource_detection_processor = {
     .kind = KIND_PROCESSOR,

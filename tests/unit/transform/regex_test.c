@@ -3,7 +3,9 @@
 #include "support/caps.h"
 #include "transform/regex.h"
 
-/* All but `spare` of the steps that every request has are spent already. */
+enum { BRIEF = -1 };
+
+/* All but `spare` of the steps that every request has are spent already, unless it is BRIEF. */
 static enum status match_letters(const char *expression, size_t letters, int64_t spare)
 {
     struct arena arena;
@@ -20,6 +22,9 @@ static enum status match_letters(const char *expression, size_t letters, int64_t
     assert_ok(regex_compile(expression, false, &arena, &pattern, &err));
     matcher_init(&matcher, &arena);
     matcher.steps_left -= 250000000 - spare;
+    if (spare == BRIEF) {
+        matcher_make_brief(&matcher);
+    }
     assert_false(regex_matches(pattern, slice_of(text, letters + 2), &matcher));
     enum status status = matcher_check(&matcher, &err);
 
@@ -43,11 +48,21 @@ TEST(a_long_text_may_take_128_steps_a_byte_and_the_spare_ones)
     assert_ok(match_letters("a(secret|token|key)?@", MIB, 0));
 }
 
+TEST(a_brief_matcher_bounds_short_texts_too)
+{
+    assert_ok(match_letters("^a+?$", 200, BRIEF));
+    assert_ok(match_letters("[a-z]+@", 200, BRIEF));
+    assert_int_equal(match_letters("^(a+)+$", 12, BRIEF), STATUS_TOO_LARGE);
+    assert_int_equal(match_letters("a+?a+?a+?@", 200, BRIEF), STATUS_TOO_LARGE);
+    assert_int_equal(match_letters("^b", MIB, BRIEF), STATUS_TOO_LARGE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_match_may_take_a_million_steps),
         cmocka_unit_test(a_long_text_may_take_128_steps_a_byte_and_the_spare_ones),
+        cmocka_unit_test(a_brief_matcher_bounds_short_texts_too),
     };
 
     cap_memory_and_time(64 * MIB, 120);
