@@ -1,5 +1,6 @@
 #include "profile/frame_name.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/utf8.h"
@@ -20,6 +21,38 @@ uint32_t line_name_index(const struct profiles *profiles, const struct line *lin
 struct slice line_name(const struct profiles *profiles, const struct line *line)
 {
     return profiles_string(profiles, line_name_index(profiles, line));
+}
+
+static size_t word_end(struct slice text, size_t at)
+{
+    while (at < text.len && isalnum(text.data[at])) {
+        at++;
+    }
+    return at;
+}
+
+struct slice name_across_runs(struct slice name, struct arena *arena)
+{
+    static const char *const marks[] = {"$$Lambda", "LambdaForm$"};
+
+    for (size_t i = 0; i < ARRAY_LEN(marks) && name.len > 0; i++) {
+        const uint8_t *mark = memmem(name.data, name.len, marks[i], strlen(marks[i]));
+
+        if (mark == NULL) {
+            continue;
+        }
+        size_t start = word_end(name, (size_t)(mark - name.data) + strlen(marks[i]));
+        size_t end = start;
+
+        /* No method's name starts with a digit. */
+        while (end + 1 < name.len && memchr("$./+", name.data[end], 4) != NULL &&
+               isdigit(name.data[end + 1])) {
+            end = word_end(name, end + 1);
+        }
+        return arena_printf(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(slice_head(name, start)),
+                            SLICE_ARG(slice_skip(name, end)));
+    }
+    return name;
 }
 
 struct slice file_base_name(struct slice path)

@@ -110,6 +110,9 @@ static struct indices frames_of(struct input *input, uint32_t index)
                                 ? line_name(profiles, &location->lines.at[count - 1 - i])
                                 : SLICE("");
         name = name.len > 0 ? name : address_name(profiles, location, &input->scratch);
+        if (flame->compares) {
+            name = name_across_runs(utf8_head(name, FLAME_MAX_NAME), &input->scratch);
+        }
         frames[i] = add_pair(flame, &flame->frames, add_text(flame, name), type);
     }
     return input->frames[index] = (struct indices){.at = frames, .len = count};
