@@ -94,6 +94,10 @@ struct component_type {
      * rest; tasks that it gave to a pool may finish later and must look after themselves. */
     void (*destroy)(struct component *self);
 
+    /* Fails while something keeps the running component from its work, such as a server that it
+     * cannot reach. The status page shows the message. It may be NULL. */
+    enum status (*check_health)(const struct component *self, struct error *err);
+
     /* By kind and role; NULL where it has none. */
     const struct processor_ops *processor;         /* pipeline/processor.h */
     const struct connector_ops *connector;         /* pipeline/connector.h */

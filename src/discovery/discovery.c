@@ -73,6 +73,19 @@ void discovery_close(struct discovery *discovery)
     }
 }
 
+enum status discovery_check(const struct discovery *discovery, struct error *err)
+{
+    LIST_FOR_EACH (member, &discovery->sources) {
+        const struct source *source = SOURCE_OF(member);
+
+        if (source->logged != 0) {
+            *err = source->failure;
+            return error_prefix(err, "cannot refresh the targets of %s", source->name);
+        }
+    }
+    return STATUS_OK;
+}
+
 void discovery_visit(const struct discovery *discovery,
                      void (*visit)(void *context, const struct discovered_target *target),
                      void *context)

@@ -36,6 +36,9 @@ void discovery_start(struct discovery *discovery, const struct discovery *previo
 /* Harmless the second time. */
 void discovery_close(struct discovery *discovery);
 
+/* Fails with the cause of the first source whose latest refresh has failed. */
+MUST_CHECK enum status discovery_check(const struct discovery *discovery, struct error *err);
+
 /* Visits the targets of all sources, in the order of the configuration. One may come twice. They
  * last until the loop's next callback. */
 void discovery_visit(const struct discovery *discovery,

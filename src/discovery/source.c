@@ -47,6 +47,7 @@ static void report_outcome(struct source *source)
     }
     count_failing(source, fails - (source->logged != 0));
     source->logged = failure;
+    source->failure = source->outcome;
 }
 
 void source_refreshed(struct source *source)

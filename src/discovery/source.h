@@ -34,7 +34,8 @@ struct source {
     struct timer timer;
     struct task task;
     bool running;
-    uint64_t logged; /* The hash of the failure that was logged last; 0 while it works. */
+    uint64_t logged;      /* The hash of the failure that was logged last; 0 while it works. */
+    struct error failure; /* That one. `outcome` belongs to `run` while it runs. */
 };
 
 /* Adds a source to the discovery, and zeroes the rest of its type's struct. NULL if memory is

@@ -316,8 +316,8 @@ function fitted(context, name, width) {
   const bare = short.replace(/(?<=.)\([^()]*\)$/, "").trimEnd();
   const room = Math.floor((bare.length * width) / context.measureText(bare).width) - 2;
   const word = /[^.:/]*$/.exec(bare)[0] || bare;
-  const cut =
-    word.length <= room ? `…${bare.slice(-room)}` : `${word.slice(0, Math.max(1, room))}…`;
+  const end = bare.slice(-room).replace(/^[.:/]+/, "");
+  const cut = word.length <= room ? `…${end}` : `${word.slice(0, Math.max(1, room))}…`;
 
   return [short, bare].find(fits) ?? (word.length > room && fits(word) ? word : cut);
 }

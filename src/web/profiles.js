@@ -45,6 +45,16 @@ function flameQuery(view) {
   return queryString({ service, type, latest, at, ...side, ...compared });
 }
 
+/**
+ * `versions` are by their latest request. Two that run side by side take turns at that, so their
+ * numbers decide, if they have any.
+ */
+function newestTwo(versions) {
+  const two = versions.slice(0, 2);
+  const areNumbered = two.every((one) => /^v?\d+(\.|$)/.test(one));
+  return areNumbered ? two.sort((a, b) => b.localeCompare(a, "en", { numeric: true })) : two;
+}
+
 function coverage({ requests, oldest, newest }) {
   return counted(requests, "request") + (requests > 0 ? `, ${formatSpan(oldest, newest)}` : "");
 }
@@ -73,6 +83,7 @@ export class Profiles {
   #recent = null; // What the relay keeps, as it last said.
   #asked = { query: null, recent: null };
   #drawn = null; // A view, its answer, and the points of its timeline.
+  #failure = false; // Or why the latest load has failed.
   #restUntil = 0;
   #loads = 0;
 
@@ -107,7 +118,7 @@ export class Profiles {
     const times = this.#drawn?.points.map(({ time }) => time).sort((a, b) => a - b) ?? [];
 
     if (compare === "versions") {
-      const [version, base_version = version] = this.#drawn?.answer.versions ?? [];
+      const [version, base_version = version] = newestTwo(this.#drawn?.answer.versions ?? []);
       return { ...plain, version, base_version };
     }
     if (compare === "ranges" && times.length > 0) {
@@ -138,9 +149,14 @@ export class Profiles {
     this.#recent = recent;
     byId("profiles").hidden = recent.added + recent.passed_over + recent.too_large === 0;
     patch(byId("kept"), [keptText(recent)]);
+    this.#showProblem();
     if (hasRestarted || (hasChanged && isDue)) {
       this.#load();
     }
+  }
+
+  #showProblem() {
+    patch(byId("problem"), [this.#failure, lossOf(currentView(), this.#recent)]);
   }
 
   async #load() {
@@ -158,10 +174,8 @@ export class Profiles {
 
     this.#restUntil = 0;
     byId("flame").classList.toggle("stale", hasFailed);
-    patch(byId("problem"), [
-      hasFailed && `The flame graph could not be loaded: ${answer.message}. `,
-      lossOf(view, this.#recent),
-    ]);
+    this.#failure = hasFailed && `The flame graph could not be loaded: ${answer.message}. `;
+    this.#showProblem();
     if (hasFailed) {
       this.#asked.recent = { first_moment: this.#recent.first_moment }; // To try again.
     } else if (!this.#settle(view, answer)) {

@@ -1,7 +1,8 @@
 // Keeps the status page up to date. It asks for nothing while the tab is hidden.
 
 import { changeView } from "./address.js";
-import { formatBytes, formatDuration, listed } from "./common.js";
+import { formatBytes, formatCount, formatDuration, listed } from "./common.js";
+import { faultRows, faultsOf } from "./faults.js";
 import { patch } from "./patch.js";
 import { byId, fetchJson, Profiles } from "./profiles.js";
 import {
@@ -42,21 +43,37 @@ function showStates(states) {
   }
 }
 
-function statesOf(status) {
-  const found = troubles(status);
+function statesOf(status, faults) {
+  const summaries = new Set(faults.filter(({ isPresent }) => isPresent).map((one) => one.summary));
+  const found = [...[...summaries].map((summary) => ["bad", summary]), ...troubles(status)];
   const isReceiving = status.throughput.last_minute.requests > 0;
   return found.length > 0
     ? found
     : [isReceiving ? ["good", "Receiving"] : ["", "Waiting for profiles"]];
 }
 
+/** A long list scrolls, often without a bar, so its heading says how long it is. */
+function showCounts({ senders, exporters, refusals, targets }) {
+  const counts = {
+    senders: senders.length,
+    exporters: exporters.length,
+    refused: refusals.length,
+    targets: Object.values(targets).reduce((sum, { count }) => sum + count, 0),
+  };
+
+  for (const [id, count] of Object.entries(counts)) {
+    byId(`${id}-title`).dataset.count = count > 1 ? formatCount(count) : "";
+  }
+}
+
 function showStatus(status) {
   const { memory } = status;
   const arrived = status.senders.length > 0;
+  const faults = faultsOf(status);
   const fillSection = (id, nodes) => fill(id, nodes, byId(id).parentElement);
 
   document.body.classList.remove("offline");
-  showStates(statesOf(status));
+  showStates(statesOf(status, faults));
   patch(byId("process"), [
     listed(
       status.version,
@@ -67,10 +84,12 @@ function showStatus(status) {
   fill("throughput", arrived ? throughputTiles(status) : []);
   fill("welcome", arrived ? [] : welcome(status));
   fill("senders", senderRows(status));
+  fillSection("faults", faultRows(faults));
   fillSection("exporters", exporterRows(status));
   fillSection("refused", refusalRows(status));
   fillSection("unnamed", unnamedRows(status));
   fillSection("targets", targetRows(status));
+  showCounts(status);
   profiles.update(status.recent);
 }
 

@@ -35,34 +35,30 @@ const MAX_UNNAMED_ROWS = 12;
 const CHANGE_LABELS = { added: "Added", shaped: "Shaped", removed: "Edited" };
 
 export const badge = (tone, text) => element("span", { className: `badge ${tone}` }, text);
-const line = (...parts) => element("div", { className: "line" }, ...parts);
-const row = (...parts) => element("div", { className: "row" }, ...parts);
+export const line = (...parts) => element("div", { className: "line" }, ...parts);
+export const row = (...parts) => element("div", { className: "row" }, ...parts);
 const atEnd = (text) => element("span", { className: "muted end" }, text);
 const ago = (time, now) => `${formatDuration((now - time) / 1000)} ago`;
 
-const isRecent = (time, now) => now - time < RECENT_MILLISECONDS;
+export const isRecent = (time, now) => now - time < RECENT_MILLISECONDS;
 const sum = (readings) => readings.reduce((all, { value }) => all + value, 0);
 
 function savingTile({ bytes_in, bytes_out, samples_in, samples_out }) {
   const [before, after] = [sum(bytes_in), sum(bytes_out)];
   const saved = Math.floor((1000 * (before - after)) / before) / 10;
+  const samples = `${formatCount(sum(samples_in))} → ${counted(sum(samples_out), "sample")}`;
 
   return element(
     "div",
     { className: "card tile", id: "saving" },
+    element("p", { className: "muted" }, "Saved by aggregate"),
     element(
-      "div",
+      "p",
       {},
-      element("p", { className: "muted" }, "Saved by aggregate"),
       element("strong", {}, `${saved}%`),
-      element("p", { className: "muted" }, "of the bytes"),
+      muted(` ${formatBytes(before)} → ${formatBytes(after)}`),
     ),
-    element(
-      "div",
-      { className: "muted" },
-      element("p", {}, `${formatBytes(before)} → ${formatBytes(after)}`),
-      element("p", {}, `${formatCount(sum(samples_in))} → ${counted(sum(samples_out), "sample")}`),
-    ),
+    element("p", { className: "muted" }, samples),
   );
 }
 
@@ -221,19 +217,25 @@ function exporterRow(exporter, rejected, now) {
   );
 }
 
+/** Those in trouble come first, since the list may scroll. */
 export function exporterRows({ exporters, rejected, now }) {
-  return exporters.map((one) => {
-    const own = rejected.filter(
-      ({ exporter, data_type }) => exporter === one.id && data_type === one.signal,
-    );
-    return keyed(`${one.id} ${one.signal}`, exporterRow(one, sum(own), now));
-  });
+  const isBad = (exporter) => exporterState(exporter, now)[0] === "bad";
+
+  return exporters
+    .toSorted((a, b) => isBad(b) - isBad(a))
+    .map((one) => {
+      const own = rejected.filter(
+        ({ exporter, data_type }) => exporter === one.id && data_type === one.signal,
+      );
+      return keyed(`${one.id} ${one.signal}`, exporterRow(one, sum(own), now));
+    });
 }
 
-function refusalRow({ receiver, sender, reason, message, count, first, last }, now) {
+function refusalRow({ receiver, transport, sender, reason, message, count, first, last }, now) {
+  const unnamed = transport === "kafka" ? "A Kafka record" : "A local sender";
   const made = row(
     line(
-      element("code", {}, longName(sender || "A local sender")),
+      element("code", {}, longName(sender || unnamed)),
       badge(isRecent(last, now) ? "bad" : "", reason.replaceAll("_", " ")),
       atEnd(listed(count > 1 && `${counted(count, "time")} since ${formatTime(first)}`, receiver)),
     ),

@@ -1,15 +1,18 @@
 """The status page and the flame graph's file, in Chromium, while senders keep running."""
 
 import gzip
+import json
 import re
 import signal
 import subprocess
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from support import (
+    DATA,
     Answer,
     View,
     address,
@@ -23,6 +26,7 @@ from support import (
 from support.browser import Browser
 from support.page import Page, Traffic
 from support.setups import field
+from support.watching import QUICK, put
 
 pytestmark = pytest.mark.xdist_group("browser")  # One worker runs them all, in one browser.
 
@@ -193,11 +197,12 @@ def test_the_first_command_on_the_empty_page_fills_it(relay, browser, takes_pyro
 
 
 def test_a_real_profile_can_be_zoomed_and_searched(browser, live):
-    facts = corpus.entry(corpus.LARGE)["facts"]
+    name = "async-profiler/4.5-javac-medium.pb"
+    facts = corpus.entry(name)["facts"]
     [total] = facts["value_sums"].values()
     daemon, _ = live(profile())
-    send_http(daemon.http, corpus.read(corpus.LARGE), headers={"user-agent": "javac-agent/4.6"})
-    browser.wait_text("#senders", "javac-agent/4.6")
+    send_http(daemon.http, corpus.read(name), headers={"user-agent": "javac-agent/4.5"})
+    browser.wait_text("#senders", "javac-agent/4.5")
     assert "locations were given a frame type" in browser.text("#senders")
     browser.find("[name=draw]:not([value=shop])").click()
     browser.wait_text(FIGURES, f"{total:,} (100%)")
@@ -205,7 +210,7 @@ def test_a_real_profile_can_be_zoomed_and_searched(browser, live):
     leaf, weight = facts["heaviest_leaves"]["top"][0]
     assert next(iter(table(browser))) == leaf and browser.text(".amount").strip() == f"{weight:,}"
     browser.find(SEARCH).send_keys(f"/^{leaf}$/")
-    within = sum(s.weight for s in View(corpus.read(corpus.LARGE)).samples if leaf in s.stack)
+    within = sum(s.weight for s in View(corpus.read(name)).samples if leaf in s.stack)
     browser.wait_text(MATCHES, f"Matched {within:,} (")
     assert browser.text(".functions tbody td:last-child").startswith(f"{within:,} ")
 
@@ -303,6 +308,13 @@ def test_the_downloads_are_what_is_drawn_though_more_arrives(browser, live):
     assert sum(int(line.split()[-1]) for line in folded.stdout.splitlines()) == total
     assert sum(sample.weight for sample in View(otlp).samples) == total == 100 * requests
 
+    browser.find("#live").click()
+    for _ in range(2):
+        for _ in range(65):
+            page.send(profile())
+        page.stacks()  # Another viewer's graph needs the room.
+    browser.wait_text("#problem", "may no longer be kept")
+
 
 def test_an_update_takes_nothing_from_the_user(browser, live):
     _, sending = live(profile())
@@ -386,6 +398,17 @@ def test_a_range_is_selected_and_ranges_and_versions_are_compared(browser, live)
     wait_until(lambda: table(browser)["parse"] == ["30%", "40%"])
 
 
+def test_versions_that_run_side_by_side_are_compared_by_number(browser, live):
+    old = profile({"main;Shop$$Lambda$7.0x00007f01.run;parse": 10}, version="1.9")
+    new = profile({"main;Shop$$Lambda$9.0x00007f02.run;parse": 10}, version="1.10")
+    _, sending = live(new, old)
+    sending.requests = (old,)
+    choose(browser, "#compare", "versions")
+    browser.wait_text("#covered", "against")
+    assert (browser.value("#base-version"), browser.value("#version")) == ("1.9", "1.10")
+    assert table(browser)["Shop$$Lambda.run"] == ["0%", "0", "100%", "0"]
+
+
 def test_the_file_of_a_comparison_names_both_sides(browser, tmp_path):
     for name, stacks in (("old", SHOP), ("new", {"main;parse": 30, "main;fresh": 10})):
         (tmp_path / f"{name}.otlp").write_bytes(encode(profile(stacks)))
@@ -398,10 +421,11 @@ def test_the_file_of_a_comparison_names_both_sides(browser, tmp_path):
     assert changes["paint"] == "\N{MINUS SIGN}20.00"
 
 
-def test_markup_in_a_profile_stays_text(browser, live, open_file):
+def test_markup_from_a_peer_stays_text(browser, live, open_file, http_sink):
     request = build(
         {"stack": [MARKUP], "attributes": {"thread.name": MARKUP}},
-        resource={"service.name": MARKUP},
+        resource={"service.name": MARKUP, "service.version": MARKUP},
+        sample_type=f"{MARKUP.replace('/', '')}/<img src=x>",
     )
 
     def check():
@@ -410,8 +434,14 @@ def test_markup_in_a_profile_stays_text(browser, live, open_file):
         assert browser.run("return document.querySelector('main img')") is None
         assert browser.driver.title != "run"
 
-    live(request)
+    sink = http_sink()
+    sink.answer = Answer(400, MARKUP)
+    daemon, _ = live(request, args=["--to", sink.url])
+    send_http(daemon.http, request, headers={"user-agent": MARKUP})
+    send_http(daemon.http, b"junk", headers={"content-encoding": MARKUP})
     assert MARKUP in browser.text("#senders")
+    browser.wait_text("#exporters", "<img src=x")
+    browser.wait_text("#refused", "unsupported")
     check()
     open_file(request)
     check()
@@ -450,15 +480,81 @@ def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http
     daemon.kill()
 
 
-def test_the_saving_of_aggregate_is_shown(relay, browser, traffic):
+def open_configured(relay, browser, config):
     page = address()
-    processors = {"aggregate": {"window": "1s"}}
-    daemon = relay({"processors": processors, "extensions": {"status_page": {"endpoint": page}}})
-    traffic(daemon, *[profile()] * 4)
+    daemon = relay({**config, "extensions": {"status_page": {"endpoint": page}}})
     browser.driver.get(f"http://{page}/")
-    browser.wait_text("#saving", "%")
-    assert 50 < float(browser.text("#saving strong").rstrip("%")) < 100
-    browser.wait_text("#senders", "shop")
+    return daemon
+
+
+def test_each_folder_and_target_is_a_sender_and_aggregate_shows_its_saving(
+    relay, browser, traffic, http_sink, tmp_path
+):
+    targets, folder = [http_sink(), http_sink()], tmp_path / "watched"
+    for target in targets:
+        target.answer = Answer(body=(DATA / "go-cpu.pprof").read_bytes())
+    (tmp_path / "targets.json").write_text(json.dumps([{"targets": [t.url for t in targets]}]))
+    folder.mkdir()
+    for number in range(3):
+        put(folder / f"{number}.otlp", number)
+    found = [{"files": [str(tmp_path / "targets.json")]}]
+    receivers = {
+        "otlp": {},
+        "files": {"include": [str(folder)], **QUICK},
+        "pprof": {"file_sd_configs": found, "profiles": ["goroutines"]},
+    }
+    config = {"receivers": receivers, "processors": {"aggregate": {"window": "1s"}}}
+    traffic(open_configured(relay, browser, config), *[profile()] * 4)
+
+    for source in ("3 requests", *(f"{target.url} · scrape" for target in targets), "shop"):
+        browser.wait_text("#senders", source)
+    assert browser.text("#senders").count(f"{folder} · file") == 1
+    assert browser.find("#senders-title").get_attribute("data-count") == "4"
+    assert browser.text("#targets").count("Up") == 2 and browser.text("#state") == "Receiving"
+    wait_until(lambda: 20 < float(browser.text("#saving strong").rstrip("%") or 0) < 100)
+
+
+def test_faults_are_shown_and_what_a_full_queue_refuses_is_no_throughput(
+    relay, browser, traffic, authority, tmp_path
+):
+    targets, folder, broker = tmp_path / "targets.json", tmp_path / "watched", address()
+    targets.write_text("[")
+    secure = {"endpoint": address(), "tls": authority.issue()._asdict()}
+    receivers = {
+        "otlp": {},
+        "otlp/tls": {"protocols": {"http": secure}},
+        "files": {"include": [str(folder)], **QUICK},
+        "pprof": {"file_sd_configs": [{"files": [str(targets)]}]},
+        "kafka": {"brokers": [broker]},
+    }
+    exporters = {"nop": {}, "kafka": {"brokers": [broker], "sending_queue": {"queue_size": 2}}}
+    daemon = open_configured(relay, browser, {"receivers": receivers, "exporters": exporters})
+    traffic(daemon, profile())
+    with suppress(OSError):
+        send_http(secure["endpoint"], profile())
+    daemon.configure("receivers: [")
+    daemon.signal(signal.SIGHUP)
+
+    causes = {
+        "kafka is failing": "Connection refused",
+        "pprof is failing": str(targets),
+        "files is failing": f"cannot list {folder}",
+        "The reload failed": "The former configuration still runs",
+        "TLS handshakes failed": "does not speak TLS",
+    }
+    for summary, cause in causes.items():
+        browser.wait_text("#state", summary)
+        assert cause in browser.text("#faults")
+    browser.wait_text("#refused", "times since")
+    browser.wait_text("#throughput .tile", "\n2 in all")
+    browser.wait_text(FIGURES, "200 (100%)")
+    assert browser.text("#exporters h3") == "kafka"
+
+    folder.mkdir()
+    targets.write_text("[]")
+    wait_until(lambda: not re.search("(files|pprof) is failing", browser.text("body")))
+    browser.driver.get("about:blank")
+    daemon.kill()
 
 
 def test_an_exporter_that_drops_is_not_shown_as_delivering(browser, live, http_sink):
@@ -484,7 +580,7 @@ def test_a_frozen_relay_and_a_restart_are_shown(browser, live):
     browser.wait_text("#problem", "has restarted")
     assert table(browser) == {} and browser.text("#downloads") == ""
     browser.find("#live").click()
-    wait_until(lambda: "other" in table(browser))
+    wait_until(lambda: set(table(browser)) == {"main", "other"})
     assert all("/api/" in complaint for complaint in browser.complaints())
 
 

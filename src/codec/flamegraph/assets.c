@@ -3,6 +3,7 @@
 #define WEB_FILES(X)                          \
     X(address_js, "address.js")               \
     X(common_js, "common.js")                 \
+    X(faults_js, "faults.js")                 \
     X(file_html, "file.html")                 \
     X(file_js, "file.js")                     \
     X(flame_css, "flame.css")                 \

@@ -155,6 +155,23 @@ static void write_targets(struct json_writer *out)
     json_put_close(out, '}');
 }
 
+static void write_faults(const struct component *self, struct json_writer *out)
+{
+    json_put_open(out, "faults", '[');
+    VECTOR_FOR_EACH (component, self->graph->components) {
+        struct error err;
+
+        if (component->type->check_health != NULL && !component->destroyed &&
+            component->type->check_health(component, &err) != STATUS_OK) {
+            json_put_open(out, NULL, '{');
+            json_put_string(out, "component", component->id);
+            json_put_string(out, "message", err.message);
+            json_put_close(out, '}');
+        }
+    }
+    json_put_close(out, ']');
+}
+
 struct family_writer {
     const char *family;
     struct json_writer *out;
@@ -212,6 +229,9 @@ void overview_write(const struct component *self, struct json_writer *out)
     write_family("refused", "profrelay_refusals_total", out);
     refusals_write(out);
     write_targets(out);
+    write_faults(self, out);
+    write_family("reload_failed", "profrelay_last_reload_failed", out);
+    write_family("failed_handshakes", "profrelay_tls_handshake_failures_total", out);
     write_family("rejected", "profrelay_exporter_rejected_total", out);
     write_family("scrape_targets", "profrelay_scrape_up", out);
     write_family("symbolized_weight", "profrelay_symbolize_weight_total", out);
@@ -221,5 +241,6 @@ void overview_write(const struct component *self, struct json_writer *out)
     write_family("samples_out", "profrelay_aggregate_samples_out_total", out);
     write_family("bytes_in", "profrelay_aggregate_bytes_in_total", out);
     write_family("bytes_out", "profrelay_aggregate_bytes_out_total", out);
+    write_family("dropped_samples", "profrelay_aggregate_dropped_samples_total", out);
     json_put_close(out, '}');
 }

@@ -197,15 +197,6 @@ static enum status encode(const struct profiles *profiles, struct buffer *out)
     return status;
 }
 
-/* Only the address of a peer that pushes says where a process runs. A watched file's "host" is its
- * path. */
-static uint64_t sender_hash(const struct sender *sender)
-{
-    bool is_peer = strcmp(sender->transport, "grpc") == 0 || strcmp(sender->transport, "http") == 0;
-
-    return is_peer ? hash_bytes(sender->host) : 0;
-}
-
 void profile_store_offer(struct profile_store *store, const struct request *request,
                          const struct observation *seen, const struct profiles *profiles,
                          int64_t now)
@@ -228,7 +219,7 @@ void profile_store_offer(struct profile_store *store, const struct request *requ
     }
     kept->arrival = request->arrival;
     kept->has_levels = profiles_have_levels(profiles);
-    kept->sender = sender_hash(&request->sender);
+    kept->sender = hash_bytes(sender_place(&request->sender));
     atomic_init(&kept->references, 1);
     buffer_init(&kept->bytes, cap, &store->account.meter);
     enum status status = encode(profiles, &kept->bytes);

@@ -169,6 +169,13 @@ static enum status process(struct component *self, const struct request *request
 
 static const struct processor_ops ops = {.process = process};
 
+static enum status check_health(const struct component *self, struct error *err)
+{
+    const struct watcher *pods = ((const struct state *)self->state)->watchers[OBJECT_POD];
+
+    return pods != NULL ? watcher_check(pods, err) : STATUS_OK;
+}
+
 const struct component_type k8sattributes_processor = {
     .kind = KIND_PROCESSOR,
     .name = "k8sattributes",
@@ -181,5 +188,6 @@ const struct component_type k8sattributes_processor = {
     .start = start,
     .stop = stop,
     .destroy = destroy,
+    .check_health = check_health,
     .processor = &ops,
 };

@@ -56,6 +56,7 @@ struct watcher {
     char version[IDENTIFIER_SIZE]; /* Where a watch resumes; empty if a list must come first. */
     struct buffer line;            /* The start of an event. */
     struct error stream_error;     /* Why we ended the watch. */
+    struct error failure;          /* The latest since a watch was open, or STATUS_OK. */
     bool expired, has_listed;
 };
 
@@ -73,6 +74,7 @@ static void resume_later(struct watcher *watcher)
 static void fail(struct watcher *watcher, const struct error *err)
 {
     metric_add(METRIC(&api_failures, watcher->component->id), 1);
+    watcher->failure = *err;
     if (watcher->kind == OBJECT_POD) {
         log_warn(&watcher->component->log, "Cannot follow the pods; the known ones stay in use.",
                  LOG_STRING("error", err->message));
@@ -338,11 +340,15 @@ static void on_tick(void *context)
     struct watcher *watcher = context;
     const struct client_call *call = &watcher->api.call;
     const char *id = watcher->component->id;
+    bool is_watching = call->data != NULL && call->status == 200;
 
+    if (is_watching) {
+        watcher->failure.status = STATUS_OK;
+    }
     store_expire(watcher->store, clock_steady() - watcher->settings->pod_delete_grace_period);
     if (watcher->kind == OBJECT_POD) {
         metric_set(METRIC(&pods_known, id), (int64_t)store_count(watcher->store));
-        metric_set(METRIC(&watch_open, id), call->data != NULL && call->status == 200);
+        metric_set(METRIC(&watch_open, id), is_watching);
     }
     timer_start(&watcher->tick, TICK);
 }
@@ -384,6 +390,15 @@ void watcher_start(struct watcher *watcher)
 bool watcher_has_listed(const struct watcher *watcher)
 {
     return watcher->has_listed;
+}
+
+enum status watcher_check(const struct watcher *watcher, struct error *err)
+{
+    if (watcher->failure.status == STATUS_OK) {
+        return STATUS_OK;
+    }
+    *err = watcher->failure;
+    return error_prefix(err, "cannot follow the %s", object_kinds[watcher->kind].plural);
 }
 
 void watcher_free(struct watcher *watcher)

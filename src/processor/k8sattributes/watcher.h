@@ -18,6 +18,8 @@ MUST_CHECK enum status watcher_new(const struct component *component, enum objec
 void watcher_start(struct watcher *watcher);
 /* Whether a first list is complete. */
 bool watcher_has_listed(const struct watcher *watcher);
+/* Fails from a failed request until a watch is open again. */
+MUST_CHECK enum status watcher_check(const struct watcher *watcher, struct error *err);
 /* Accepts NULL. */
 void watcher_free(struct watcher *watcher);
 

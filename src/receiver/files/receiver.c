@@ -18,7 +18,8 @@ struct watcher {
     struct timer poll;
     struct task step;
     struct job *job;
-    bool scanning; /* It has the checkpoint, and a step or a job is under way. */
+    struct error problem; /* Why the latest step could not see all files, or STATUS_OK. */
+    bool scanning;        /* It has the checkpoint, and a step or a job is under way. */
 };
 
 static void watcher_free(struct watcher *watcher)
@@ -121,6 +122,7 @@ static void on_step_done(struct task *task)
 {
     struct watcher *watcher = CONTAINER_OF(task, struct watcher, step);
 
+    watcher->problem = watcher->scan.listing_problem;
     if (watcher->component == NULL) {
         watcher_free(watcher);
     } else if (watcher->scan.file != NULL) {
@@ -258,6 +260,12 @@ static void destroy(struct component *self)
     }
 }
 
+static enum status check_health(const struct component *self, struct error *err)
+{
+    *err = ((const struct watcher *)self->state)->problem;
+    return err->status;
+}
+
 const struct component_type files_receiver = {
     .kind = KIND_RECEIVER,
     .name = "files",
@@ -269,4 +277,5 @@ const struct component_type files_receiver = {
     .stop = stop,
     .busy = busy,
     .destroy = destroy,
+    .check_health = check_health,
 };

@@ -253,6 +253,17 @@ void kafka_consumer_stop(struct kafka_consumer *consumer, const struct component
     }
 }
 
+enum status kafka_consumer_check(const struct kafka_consumer *consumer, struct error *err)
+{
+    const struct kafka_client *client = &consumer->client;
+
+    if (!client->has_failed && kafka_client_recent_error(client) == NULL) {
+        return STATUS_OK;
+    }
+    *err = client->last_error;
+    return error_prefix(err, "cannot read from Kafka");
+}
+
 bool kafka_consumer_busy(const struct kafka_consumer *consumer, const struct component *receiver)
 {
     return consumer->last_receiver == receiver &&

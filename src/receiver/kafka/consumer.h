@@ -22,6 +22,10 @@ void kafka_consumer_start(struct kafka_consumer *consumer, struct component *rec
 void kafka_consumer_stop(struct kafka_consumer *consumer, const struct component *receiver);
 bool kafka_consumer_busy(const struct kafka_consumer *consumer, const struct component *receiver);
 
+/* Fails if its client has stopped, or has had an error of late. */
+MUST_CHECK enum status kafka_consumer_check(const struct kafka_consumer *consumer,
+                                            struct error *err);
+
 /* If the consumer is still this receiver's, it gives up its unfinished records, and leaves. */
 void kafka_consumer_release(struct kafka_consumer *consumer, const struct component *receiver);
 

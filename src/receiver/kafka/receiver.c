@@ -79,6 +79,17 @@ static void destroy(struct component *self)
     self->state = NULL;
 }
 
+static enum status check_health(const struct component *self, struct error *err)
+{
+    for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
+        if (consumer_of(self, signal) != NULL &&
+            kafka_consumer_check(consumer_of(self, signal), err) != STATUS_OK) {
+            return err->status;
+        }
+    }
+    return STATUS_OK;
+}
+
 const struct component_type kafka_receiver = {
     .kind = KIND_RECEIVER,
     .name = "kafka",
@@ -91,4 +102,5 @@ const struct component_type kafka_receiver = {
     .stop = stop,
     .busy = busy,
     .destroy = destroy,
+    .check_health = check_health,
 };

@@ -34,6 +34,11 @@ static void destroy(struct component *self)
     self->state = NULL;
 }
 
+static enum status check_health(const struct component *self, struct error *err)
+{
+    return target_set_check(self->state, err);
+}
+
 const struct component_type pprof_receiver = {
     .kind = KIND_RECEIVER,
     .name = "pprof",
@@ -45,4 +50,5 @@ const struct component_type pprof_receiver = {
     .stop = stop,
     .busy = busy,
     .destroy = destroy,
+    .check_health = check_health,
 };

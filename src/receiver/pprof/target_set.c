@@ -407,6 +407,11 @@ void target_set_stop(struct target_set *set)
     }
 }
 
+enum status target_set_check(const struct target_set *set, struct error *err)
+{
+    return discovery_check(&set->discovery, err);
+}
+
 bool target_set_busy(const struct target_set *set)
 {
     LIST_FOR_EACH (link, &set->retired) {

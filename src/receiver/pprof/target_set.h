@@ -18,6 +18,9 @@ void target_set_stop(struct target_set *set);
 /* Whether a scrape still needs one of its targets. */
 bool target_set_busy(const struct target_set *set);
 
+/* Fails while discovery does. */
+MUST_CHECK enum status target_set_check(const struct target_set *set, struct error *err);
+
 /* Accepts NULL. */
 void target_set_free(struct target_set *set);
 

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import build, send_grpc, wait_until
+from support import address, build, send_grpc, wait_until
 from support.delivery import reload
 from support.mock_kubernetes import HELM_PRESET, POD, inside, pod
+from support.page import Page
 
 
 def test_filters_go_to_the_server_and_exclusions_stay_unknown(start, api):
@@ -173,3 +174,17 @@ def test_a_processor_that_a_reload_removes_leaves_no_gauge(start):
     reload(probe.daemon, {})
     wait_until(lambda: "profrelay_k8s_watching" not in probe.daemon.metrics().text)
     assert "profrelay_k8s_pods" not in probe.daemon.metrics().text
+
+
+def test_the_status_page_shows_an_outage_while_it_lasts(relay, api):
+    keys, endpoint = {"service_account_dir": str(api.folder)}, address()
+    api.script = [(503, b"away")] * 1000
+    config = {
+        "processors": {"k8sattributes": keys},
+        "extensions": {"status_page": {"endpoint": endpoint}},
+    }
+    page = Page(relay(config, env=api.env), endpoint)
+    [fault] = wait_until(lambda: page.status()["faults"])
+    assert fault["component"] == "k8sattributes" and "503" in fault["message"]
+    api.script = []
+    wait_until(lambda: not page.status()["faults"])
