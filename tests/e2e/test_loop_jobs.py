@@ -47,12 +47,23 @@ def relayed(relay, sink, body, headers=None, **processors):
 
 def test_the_loop_sends_what_a_worker_would(relay, sink):
     body = encode(build(*SAMPLES))
-    idle = {"attributes": [{"key": "absent", "action": "delete"}]}
     on_loop, on_worker = (
         relayed(relay, sink, body),
-        relayed(relay, sink, body, resource=idle),
+        relayed(relay, sink, body, profile_filter={"drop": [{"sample_type": "absent"}]}),
     )
     assert on_loop == (on_worker[0], 9, False) and on_worker[2]
+
+
+def test_processors_of_the_resource_wake_no_worker(relay, sink):
+    processors = {
+        "resource_detection": {"detectors": ["env"]},
+        "resource": {"attributes": [{"pattern": "secret", "action": "delete"}]},
+        "transform": {"profile_statements": ['replace_pattern(scope.name, "^$$", "none")']},
+        "filter": {"profile_conditions": ['IsMatch(scope.name, "load|test")']},
+    }
+    request = build(*SAMPLES, resource={"a secret": 1})
+    (body,), _, woke = relayed(relay, sink, encode(request), **processors)
+    assert not woke and b"none" in body and b"secret" not in body
 
 
 def inflating():
