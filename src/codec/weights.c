@@ -120,15 +120,12 @@ uint32_t weights_profile(const struct weights *weights, struct builder *builder,
                          int64_t period)
 {
     uint32_t number = builder_profile(builder, resource, weights->type, weights->unit);
-    struct profile *profile = builder_get_profile(builder, number);
     bool is_count = slice_is(weights->unit, "count");
 
-    if (profile != NULL && period > 0 && follows_clock(weights) &&
+    if (period > 0 && follows_clock(weights) &&
         (is_count || unit_nanoseconds(weights->unit) != 0)) {
-        profile->period = period;
-        profile->period_type = (struct value_type){
-            .type = builder_string(builder, is_cpu(weights) ? SLICE("cpu") : SLICE("wall")),
-            .unit = builder_string(builder, SLICE("nanoseconds"))};
+        builder_set_period(builder, number, is_cpu(weights) ? SLICE("cpu") : SLICE("wall"),
+                           SLICE("nanoseconds"), period);
     }
     return number;
 }

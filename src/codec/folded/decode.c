@@ -17,7 +17,7 @@ struct decoder {
 /* Whether one of the first lines is a stack and a number. */
 static bool starts_with_stacks(struct slice text)
 {
-    struct folded_lines lines = folded_lines_open(text);
+    struct scanner lines = scan_open(text);
     struct folded_line line;
 
     for (int i = 0; i < DETECTED_LINES && folded_lines_next(&lines, &line); i++) {
@@ -34,7 +34,7 @@ static bool starts_with_stacks(struct slice text)
  * That has each stack once, so `worker 1 20` and then `worker 2 5` are frames with numbers. */
 static bool looks_differential(struct slice text)
 {
-    struct folded_lines lines = folded_lines_open(text);
+    struct scanner lines = scan_open(text);
     struct slice previous = {0};
     struct slice count;
 
@@ -119,7 +119,7 @@ static bool read_weight(const struct folded_line *line, long double *weight)
 static enum status note_weights(struct decoder *decoder, struct slice text,
                                 struct findings *findings, struct error *err)
 {
-    struct folded_lines lines = folded_lines_open(text);
+    struct scanner lines = scan_open(text);
     size_t first_stray = 0;
     size_t stacks = 0;
 
@@ -154,7 +154,7 @@ static enum status note_weights(struct decoder *decoder, struct slice text,
 
 static enum status read_samples(struct decoder *decoder, struct slice text, struct error *err)
 {
-    struct folded_lines lines = folded_lines_open(text);
+    struct scanner lines = scan_open(text);
 
     for (struct folded_line line;
          !builder_failed(&decoder->builder) && folded_lines_next(&lines, &line);) {

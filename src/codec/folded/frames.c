@@ -1,7 +1,5 @@
 #include "codec/folded/frames.h"
 
-#include <stdlib.h>
-
 #include "profile/semconv.h"
 
 /* async-profiler and FlameGraph's scripts mark kernel, compiled, inlined and interpreted code. */
@@ -64,16 +62,15 @@ struct frame folded_frame_of(struct slice text)
 
 bool folded_read_thread_id(struct slice text, int64_t *id)
 {
-    char digits[sizeof "7fffffffffffffff"];
+    uint64_t address;
 
-    if (!slice_strip_prefix(&text, "0x")) {
+    if (!slice_starts_with(text, "0x")) {
         return slice_to_i64(text, id);
     }
-    if (text.len == 0 || !slice_to_string(text, digits, sizeof digits) ||
-        strspn(digits, "0123456789abcdefABCDEF") != text.len) {
+    if (!scan_hex(&text, &address) || text.len > 0) {
         return false;
     }
-    *id = (int64_t)strtoull(digits, NULL, 16);
+    *id = (int64_t)address;
     return true;
 }
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/utf8.h"
-
 #define PROCESS "process "
 #define AFTER_COMMAND "\";"
 
@@ -126,24 +124,23 @@ static bool ends_process_line(struct slice line)
 }
 
 /* A command line may hold line breaks too, as that of `python -c` often does. */
-static struct slice join_continuation(struct folded_lines *lines, struct slice first)
+static struct slice join_continuation(struct scanner *lines, struct slice first)
 {
-    struct folded_lines ahead = *lines;
+    struct scanner ahead = *lines;
     struct slice last = first;
 
     while (!ends_process_line(last)) {
-        if (!slice_next_field(&ahead.rest, ahead.line_end, &last) || starts_with_process(last)) {
+        if (!scan_line(&ahead, &last) || starts_with_process(last)) {
             return first;
         }
-        ahead.number++;
     }
     *lines = ahead;
     return slice_of(first.data, (size_t)(last.data - first.data) + last.len);
 }
 
-static struct folded_line read_process_line(struct folded_lines *lines, struct slice text)
+static struct folded_line read_process_line(struct scanner *lines, struct slice text)
 {
-    const struct folded_line no_stack = {.number = lines->number};
+    const struct folded_line no_stack = {.number = lines->line_number};
     struct folded_line line = no_stack;
 
     text = join_continuation(lines, text);
@@ -153,20 +150,12 @@ static struct folded_line read_process_line(struct folded_lines *lines, struct s
                : no_stack;
 }
 
-struct folded_lines folded_lines_open(struct slice text)
+bool folded_lines_next(struct scanner *lines, struct folded_line *line)
 {
-    slice_strip_prefix(&text, UTF8_BOM);
-    /* Old Macs end a line with a carriage return alone. */
-    return (struct folded_lines){.rest = text,
-                                 .line_end = slice_contains(text, "\n") ? '\n' : '\r'};
-}
-
-bool folded_lines_next(struct folded_lines *lines, struct folded_line *line)
-{
-    for (struct slice text; slice_next_field(&lines->rest, lines->line_end, &text);) {
+    for (struct slice text; scan_line(lines, &text);) {
         struct slice trimmed = slice_trim(text);
 
-        *line = (struct folded_line){.number = ++lines->number, .frames = text};
+        *line = (struct folded_line){.number = lines->line_number, .frames = text};
         if (trimmed.len == 0 || starts_comment(trimmed)) {
             continue;
         }

@@ -2,13 +2,7 @@
 #ifndef CODEC_FOLDED_LINES_H
 #define CODEC_FOLDED_LINES_H
 
-#include "base/slice.h"
-
-struct folded_lines {
-    struct slice rest;
-    char line_end;
-    size_t number; /* Of the latest line that was taken, from 1. */
-};
+#include "codec/scan.h"
 
 struct folded_line {
     size_t number;
@@ -24,10 +18,8 @@ struct folded_process {
     struct slice command_line;
 };
 
-struct folded_lines folded_lines_open(struct slice text);
-
 /* Passes over blank lines and comments. False at the end of the text. */
-bool folded_lines_next(struct folded_lines *lines, struct folded_line *line);
+bool folded_lines_next(struct scanner *lines, struct folded_line *line);
 
 /* The innermost process of a line with these `processes`. Its pid is 0 if they name none. */
 struct folded_process folded_process_of(struct slice processes);

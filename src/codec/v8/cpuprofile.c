@@ -79,11 +79,8 @@ static uint32_t add_profile(struct builder *builder, struct slice type, struct s
     uint32_t number = builder_profile(builder, builder_resource(builder, SLICE("")), type, unit);
     struct profile *profile = builder_get_profile(builder, number);
 
+    builder_set_period(builder, number, SLICE("wall"), SLICE("nanoseconds"), mean_period(timeline));
     if (profile != NULL) {
-        profile->period_type =
-            (struct value_type){.type = builder_string(builder, SLICE("wall")),
-                                .unit = builder_string(builder, SLICE("nanoseconds"))};
-        profile->period = mean_period(timeline);
         profile->time = start;
         profile->duration = (uint64_t)(timeline->end - timeline->start);
     }
