@@ -110,6 +110,16 @@ def test_processes_are_kept_apart(watch):
         assert watched.send(name, dump) == expected, name
 
 
+@pytest.mark.parametrize("vdso", [FIXED, 0])
+@pytest.mark.parametrize(
+    ("dump", "name"), [(gperftools, "shop.{:04}.heap"), (jemalloc, "shop.1.{}.f.heap")]
+)
+def test_a_new_run_with_the_same_pid_and_addresses_is_sent_whole(dump, name, vdso, watch):
+    watched = watch()
+    for serial, size, expected in [(0, 100, 100), (0, 120, 120), (1, 150, 30), (0, 200, 200)]:
+        assert watched.send(name.format(serial), dump(size, vdso=vdso)) == expected
+
+
 def test_a_process_is_known_by_its_address_under_any_name(watch):
     watched = watch()
     assert watched.send("before", gperftools(100, in_use="0: 0")) == 100

@@ -107,6 +107,10 @@ static bool has_grown(struct tallies earlier, struct tallies later, bool is_leni
 bool allocations_are_related(const struct allocations *sent, const struct allocations *dump,
                              bool has_other_evidence)
 {
+    /* A new process numbers its dumps from the start, and may well allocate as the last one did. */
+    if (dump->serial != 0 && dump->serial <= sent->serial && dump->order > sent->order) {
+        return false;
+    }
     return has_grown(sent->space, dump->space, has_other_evidence) ||
            (dump->order <= sent->order && has_grown(dump->space, sent->space, has_other_evidence));
 }
@@ -134,7 +138,8 @@ struct allocations allocations_merge(const struct allocations *a, const struct a
 {
     return (struct allocations){.space = merge(a->space, b->space, arena),
                                 .objects = merge(a->objects, b->objects, arena),
-                                .order = MAX(a->order, b->order)};
+                                .order = MAX(a->order, b->order),
+                                .serial = MAX(a->serial, b->serial)};
 }
 
 struct baseline allocations_baseline(const struct allocations *sent, struct arena *arena)

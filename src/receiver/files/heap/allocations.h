@@ -14,11 +14,12 @@ struct tallies {
 /* What one process has allocated, by stack. */
 struct allocations {
     struct tallies space, objects;
-    uint64_t order; /* Of the dump among those of its process: a serial number, or else a time. */
+    uint64_t order;  /* Of the dump among those of its process: a serial number, or else a time. */
+    uint64_t serial; /* From 1, where the name has one and the process has no address; else 0. */
 };
 
-/* Takes the samples out of a valid model, and leaves `order` alone. The result is empty unless the
- * model counts from the start of its process. */
+/* Takes the samples out of a valid model, and leaves `order` and `serial` alone. The result is
+ * empty unless the model counts from the start of its process. */
 MUST_CHECK enum status allocations_count(struct profiles *profiles, struct arena *arena,
                                          struct allocations *counted, struct error *err);
 

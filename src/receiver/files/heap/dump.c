@@ -12,7 +12,7 @@ enum { MAX_PROCESSES_IN_SERIES = 16 };
 /* A series is stored as its processes, the latest first, in the host's byte order. Each is this
  * header, its tallies of space and its tallies of objects. */
 struct stored_process {
-    uint64_t order;
+    uint64_t order, serial;
     uint32_t space_len, objects_len;
 };
 
@@ -73,19 +73,21 @@ static struct slice without_digits(struct slice path, struct arena *arena)
 /* A forked child has its parent's addresses, so a name that holds a process id counts as well. */
 static struct identity identify(const struct profiles *profiles, const struct format_type *format,
                                 const struct listed_file *file, struct arena *arena,
-                                uint64_t *order)
+                                struct allocations *counted)
 {
     struct identity identity = {.address = random_address(profiles)};
     struct slice path = slice_from_string(file->path);
     uint64_t time = profiles_time_range(profiles).end;
     uint64_t serial;
 
-    *order = time != 0 ? time : file->stamp.modified;
+    counted->order = time != 0 ? time : file->stamp.modified;
     if (!parse_profilers_name(format, path, &identity.name, &serial)) {
         identity.name = identity.address != 0 ? SLICE("") : without_digits(path, arena);
-    } else if (format == &jemalloc_format && identity.address != 0) {
+    } else if (identity.address == 0) {
+        counted->serial = serial + 1;
+    } else if (format == &jemalloc_format) {
         /* Its numbers have no leading zeros, so `cp` gives the files times in another order. */
-        *order = serial;
+        counted->order = serial;
     }
     return identity;
 }
@@ -108,13 +110,15 @@ static bool take_process(struct slice *rest, struct allocations *process)
     *process = (struct allocations){
         .space = {.at = (const void *)space.data, .len = header->space_len},
         .objects = {.at = (const void *)objects.data, .len = header->objects_len},
-        .order = header->order};
+        .order = header->order,
+        .serial = header->serial};
     return true;
 }
 
 static void append_process(struct buffer *out, const struct allocations *process)
 {
     struct stored_process header = {.order = process->order,
+                                    .serial = process->serial,
                                     .space_len = process->space.len,
                                     .objects_len = process->objects.len};
 
@@ -151,7 +155,7 @@ static enum status look_up(struct watched_dump *dump, struct profiles *profiles,
                            struct heap_store *store, struct error *err)
 {
     struct allocations counted = {0};
-    struct identity identity = identify(profiles, format, file, &dump->arena, &counted.order);
+    struct identity identity = identify(profiles, format, file, &dump->arena, &counted);
 
     if (allocations_count(profiles, &dump->arena, &counted, err) != STATUS_OK) {
         return err->status;
