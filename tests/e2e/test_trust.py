@@ -2,12 +2,14 @@
 
 import contextlib
 import http.client
+import shutil
 import ssl
+import threading
 from pathlib import Path
 
 import pytest
 
-from support import HTTP_PATHS, Authority, GrpcClient, build, encode, send_http, wait_until
+from support import HTTP_PATHS, Answer, Authority, GrpcClient, build, encode, send_http, wait_until
 from support.delivery import HASTY, reload
 from support.environment import PATIENCE
 from support.setups import receiving
@@ -130,3 +132,45 @@ def test_an_agent_that_loses_trust_is_not_told_of_a_wrong_port(relay, serving, a
     trusted.write_text(Path(authority.ca_file).read_text())
     assert send_http(agent.http, BODY).ok
     assert "takes no requests just now" in agent.wait_log("HTTP 503")
+
+
+@pytest.fixture(params=["otlp_grpc", "otlp_http"])
+def exporting(request, relay, authority, tmp_path):
+    """A backend, an agent that has a connection to it, and the file of the agent's authorities."""
+    kind = request.param
+    sink = request.getfixturevalue(f"{kind.removeprefix('otlp_')}_sink")(identity=authority.issue())
+    trusted = Path(shutil.copy(authority.ca_file, tmp_path / "trusted.pem"))
+    keys = {
+        "endpoint": f"https://{sink.address}",
+        "tls": {"ca_file": str(trusted), "reload_interval": "1ns"},
+        "retry_on_failure": {"initial_interval": "50ms", "max_interval": "50ms"},
+    }
+    agent = relay({"exporters": {kind: keys}})
+    assert send_http(agent.http, BODY).ok
+    wait_until(lambda: agent.metric("profrelay_exporter_sent_items_total") > 0)
+    return sink, agent, trusted
+
+
+def test_an_exporter_leaves_a_backend_whose_authority_is_withdrawn(exporting, authority, other):
+    sink, agent, trusted = exporting
+    shutil.copy(other.ca_file, trusted)
+    assert send_http(agent.http, BODY).ok
+    agent.wait_log("the peer's certificate is refused")
+    assert len(sink.attempts) == 1
+    shutil.copy(authority.ca_file, trusted)
+    sink.wait(2)
+
+
+def test_an_exporter_finishes_its_call_before_it_leaves_a_connection(exporting):
+    sink, agent, trusted = exporting
+    release = threading.Event()
+    sink.script(Answer(hold=release))
+    assert send_http(agent.http, BODY).ok
+    wait_until(lambda: len(sink.attempts) == 2)
+    trusted.touch()
+    assert send_http(agent.http, BODY).ok
+    sink.wait(2)
+    release.set()
+    agent.stop()
+    first, held, last = (attempt.peer for attempt in sink.attempts)
+    assert first == held != last and len(sink.received) == 3

@@ -252,6 +252,25 @@ static void serve_address(struct client *client, struct client_address *address)
     }
 }
 
+/* A kept connection would go on trusting an authority that has been withdrawn, and would never show
+ * the server a renewed certificate. */
+static void retire_outdated(struct client_address *address, uint64_t tls_generation)
+{
+    LIST_FOR_EACH (member, &address->connections) {
+        struct client_connection *connection = CONNECTION_OF(member);
+
+        if (!connection->ready || connection->tls_generation == tls_generation) {
+            continue;
+        }
+        if (list_empty(&connection->calls)) {
+            client_connection_close(connection);
+        } else if (!http_session_draining(connection->http.session)) {
+            http_session_drain(connection->http.session);
+            http_connection_flush_soon(&connection->http);
+        }
+    }
+}
+
 static void drain_address(struct client *client, struct client_address *address)
 {
     list_move_all(&client->calls, &address->calls);
@@ -344,6 +363,9 @@ static void dispatch(void *context)
     }
     LIST_FOR_EACH (member, &client->addresses) {
         struct client_address *address = ADDRESS_OF(member);
+        if (client->options.tls != NULL && !list_empty(&address->calls)) {
+            retire_outdated(address, tls_context_refresh(client->options.tls));
+        }
         serve_address(client, address);
         if (has_healthy && !client->options.pick_first && address->listed &&
             address->failed_at != 0) {

@@ -41,6 +41,7 @@ static void reach_origin(struct client_connection *connection)
         client_connection_start(connection);
         return;
     }
+    connection->tls_generation = tls_context_refresh(options->tls);
     socket_stream_set_handler(connection->http.stream, &handler, connection);
     socket_stream_start_tls(connection->http.stream, options->tls, options->versions,
                             server_name(options));

@@ -43,6 +43,7 @@ struct client_connection {
     struct buffer tunnel_reply;
     struct slice early; /* The bytes that followed the proxy's reply. */
     enum http_version version;
+    uint64_t tls_generation; /* Of the certificates with which its handshake began. */
     bool ready, used;
     int64_t idle_since, pinged;
     struct error failure;

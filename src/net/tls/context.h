@@ -38,8 +38,8 @@ struct tls_options {
     enum tls_version min_version, max_version;
     struct tls_names cipher_suites; /* By their IANA names, for TLS 1.2 and older. */
     struct tls_names curves;
-    /* A handshake, or a request to a server, first looks whether the files have changed, at most
-     * this often; 0 is never. If the new ones are unusable, the old stay, a warning is logged, and
+    /* A handshake or a request first looks whether the files have changed, at most this
+     * often; 0 is never. If the new ones are unusable, the old stay, a warning is logged, and
      * a later handshake tries again. */
     int64_t reload_interval;
     bool reload_authorities; /* Check the file of `authorities` every time. */
@@ -79,14 +79,14 @@ void tls_context_free(struct tls_context *context);
 
 struct tls_failure_counters tls_context_failures(const struct tls_context *context);
 
+/* Reads the files again if that is due. The result names what the context now trusts: no other
+ * context has it, nor this one after its next change. */
+uint64_t tls_context_refresh(struct tls_context *context);
+
 /* Sets the gauges of all certificates in use, for a reader of the metrics. */
 void tls_contexts_refresh_metrics(void);
 
 /* The functions below are for the other files of net/tls/. */
-
-/* Reads the files again if that is due. The result names what the context now trusts: no other
- * context has it, nor this one after its next change. */
-uint64_t tls_context_refresh(struct tls_context *context);
 
 /* Whether a server would still complete this finished handshake: with its version, its cipher suite
  * and the certificate that the client showed, if any. */
