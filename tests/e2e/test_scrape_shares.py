@@ -65,7 +65,7 @@ def test_recordings_leave_descriptors_to_pushes_and_brief_pages(relay, http_sink
 def test_large_heaps_leave_memory_to_pushes(relay, http_sink, knows_seconds):
     """The baselines would take 9.2 MiB, of the 8 MiB that bodies have."""
     target, types = http_sink(), [f"alloc_{n}" for n in range(8)]
-    heap = build_pprof(types, [(f"f{n}", *[1] * 8) for n in range(1500)], time=1, vdso=4096)
+    heap = build_pprof(types, [(f"f{n}", *[2**50] * 8) for n in range(1500)], time=1, vdso=4096)
     gain = build_pprof(types[:1], [("new", 5)], time=2, duration=1, vdso=4096)
     target.answer = lambda r: Answer(body=gain if knows_seconds and "seconds" in r.path else heap)
     urls = [f"{target.url}/{n}" for n in range(50)]

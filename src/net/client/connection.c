@@ -252,7 +252,26 @@ static void on_flushed(struct http_connection *http)
     }
 }
 
-/* Checks the connection's deadlines once a second, which is as often as any of them needs. */
+static bool sends_pings(const struct client_connection *connection)
+{
+    return connection->version == HTTP_2 && connection->client->options.ping_after != 0;
+}
+
+/* The time until the earliest deadline that it has or may yet get, but at least a second. Waking
+ * thousands of scrape connections every second would cost more than their traffic does. */
+static int64_t next_check(const struct client_connection *connection, int64_t now)
+{
+    int64_t idle_timeout = connection->client->options.idle_timeout;
+    int64_t stalled = connection->http.stalled_since;
+    int64_t idle = connection->idle_since;
+    int64_t wait = WRITE_TIMEOUT - (stalled != 0 ? now - stalled : 0);
+
+    if (idle_timeout != 0) {
+        wait = MIN(wait, idle_timeout - (idle != 0 ? now - idle : 0));
+    }
+    return sends_pings(connection) ? SECOND : MAX(wait, SECOND);
+}
+
 static void on_timer(void *context)
 {
     struct client_connection *connection = context;
@@ -272,13 +291,13 @@ static void on_timer(void *context)
                now - connection->idle_since > options->idle_timeout) {
         on_closed(http, NULL);
     } else {
-        if (connection->version == HTTP_2 && options->ping_after != 0 && !awaits_pong &&
-            (!idle || options->ping_when_idle) && now - http->last_read > options->ping_after) {
+        if (sends_pings(connection) && !awaits_pong && (!idle || options->ping_when_idle) &&
+            now - http->last_read > options->ping_after) {
             connection->pinged = now;
             http_session_ping(http->session);
             http_connection_flush_soon(http);
         }
-        timer_start(&connection->timer, SECOND);
+        timer_start(&connection->timer, next_check(connection, now));
     }
 }
 

@@ -39,16 +39,20 @@ static void drop_weightless(struct profile *profile, bool is_level)
     profile->samples.len = kept == 0 && is_level ? MIN(profile->samples.len, 1) : kept;
 }
 
-static void select_types(struct profiles *profiles, struct scope *scope,
+/* Returns whether it changed anything. */
+static bool select_types(struct profiles *profiles, struct scope *scope,
                          const struct scrape_preparation *preparation)
 {
     const struct page *page = &preparation->page;
+    bool changed = page->time == TIME_WALL || page->qualifier[0] != '\0';
     uint32_t kept = 0;
 
     VECTOR_FOR_EACH (profile, scope->profiles) {
         struct slice type = profiles_string(profiles, profile->sample_type.type);
+        uint32_t samples = profile->samples.len;
 
         drop_weightless(profile, sample_type_is_level(type));
+        changed |= profile->samples.len != samples;
         if (profile->samples.len == 0 || !slice_starts_with(type, page->only) ||
             (preparation->outcome == COUNTERS_DIFFERENCE && !counts_from_start(type))) {
             continue;
@@ -62,7 +66,9 @@ static void select_types(struct profiles *profiles, struct scope *scope,
         }
         scope->profiles.at[kept++] = *profile;
     }
+    changed |= scope->profiles.len != kept;
     scope->profiles.len = kept;
+    return changed;
 }
 
 enum status scrape_prepare(const struct request *request, struct profiles *profiles,
@@ -73,6 +79,7 @@ enum status scrape_prepare(const struct request *request, struct profiles *profi
                                      .asked_seconds = preparation->asked_seconds,
                                      .arrival = request->arrival,
                                      .arena = preparation->arena};
+    bool changed = preparation->page.cumulative;
 
     name_executable(request, profiles);
     if (preparation->page.cumulative &&
@@ -82,11 +89,11 @@ enum status scrape_prepare(const struct request *request, struct profiles *profi
     preparation->outcome = answer.outcome;
     VECTOR_FOR_EACH (resource, profiles->resources) {
         VECTOR_FOR_EACH (scope, resource->scopes) {
-            select_types(profiles, scope, preparation);
+            changed |= select_types(profiles, scope, preparation);
         }
     }
     if (arena_check(profiles->arena, err) != STATUS_OK) {
         return err->status;
     }
-    return profiles_compact(profiles, err);
+    return changed ? profiles_compact(profiles, err) : STATUS_OK;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/varint/varint.h"
+
 struct scrape_state *scrape_state_new(struct memory_budget *budget)
 {
     struct scrape_state *state = calloc(1, sizeof *state);
@@ -17,32 +19,67 @@ void scrape_state_unref(struct scrape_state *state)
 {
     if (state != NULL && --state->references == 0) {
         share_account_close(&state->share);
-        free(state->tallies);
+        free(state->packed);
         free(state);
+    }
+}
+
+static size_t packed_size(struct baseline baseline)
+{
+    size_t size = 0;
+
+    VECTOR_FOR_EACH (tally, baseline) {
+        size += sizeof tally->key + varint_len((uint64_t)tally->weight);
+    }
+    return size;
+}
+
+static void pack(struct baseline baseline, uint8_t *at)
+{
+    VECTOR_FOR_EACH (tally, baseline) {
+        store_le64(at, tally->key);
+        at = varint_write(at + sizeof tally->key, (uint64_t)tally->weight);
     }
 }
 
 void scrape_state_keep(struct scrape_state *state, const struct counters *counters)
 {
-    size_t size = counters->baseline.len * sizeof(struct tally);
+    size_t size = packed_size(counters->baseline);
     struct meter *meter = &state->share.meter;
 
     meter_refund(meter, state->share.account.bytes);
-    /* The size seldom changes, and the same piece of the heap then serves again. */
-    struct tally *tallies =
-        size > 0 && meter_charge(meter, size) == STATUS_OK ? realloc(state->tallies, size) : NULL;
+    /* The size seldom changes much, and the same piece of the heap then serves again. */
+    uint8_t *packed =
+        size > 0 && meter_charge(meter, size) == STATUS_OK ? realloc(state->packed, size) : NULL;
 
-    if (tallies == NULL) {
-        free(state->tallies);
+    if (packed == NULL) {
+        free(state->packed);
     }
-    state->tallies = tallies;
+    state->packed = packed;
     state->counters = *counters;
-    state->counters.baseline.at = state->tallies;
-    if (state->tallies != NULL) {
-        memcpy(state->tallies, counters->baseline.at, size);
+    state->counters.baseline.at = NULL;
+    if (packed != NULL) {
+        pack(counters->baseline, packed);
         state->counters.no_room = false;
     } else if (size > 0) {
         state->counters.baseline.len = 0;
         state->counters.no_room = true;
     }
+}
+
+struct counters scrape_state_counters(const struct scrape_state *state, struct arena *arena)
+{
+    struct counters counters = state->counters;
+    struct tally *tallies = ARENA_ARRAY(arena, struct tally, counters.baseline.len);
+    const uint8_t *at = state->packed;
+    uint64_t weight;
+
+    for (uint32_t i = 0; tallies != NULL && i < counters.baseline.len; i++) {
+        uint64_t key = load_le64(at);
+
+        at = varint_read(at + sizeof key, state->packed + state->share.account.bytes, &weight);
+        tallies[i] = (struct tally){.key = key, .weight = (int64_t)weight};
+    }
+    counters.baseline.at = tallies;
+    return counters;
 }

@@ -172,7 +172,7 @@ static void forget_job(struct scraper *scraper)
 {
     scraper->job = NULL;
     scraper->state->in_job = false;
-    shares_end_job(scraper->job_bytes);
+    job_turn_end(&scraper->job_turn);
 }
 
 static void on_job_result(void *context, const struct job_result *result)
@@ -200,12 +200,10 @@ static enum status fill_job(struct scraper *scraper, struct job *job, struct err
     struct slice body = buffer_slice(&scraper->fetch->call.body);
     struct scrape_preparation preparation = {
         .page = *scraper->page, .arena = arena, .asked_seconds = scraper->fetch->asked_seconds};
-    struct baseline *baseline = &preparation.counters.baseline;
 
     preparation.page.path = NULL;
     if (scraper->page->cumulative) {
-        preparation.counters = scraper->state->counters;
-        baseline->at = arena_duplicate(arena, baseline->at, baseline->len * sizeof(struct tally));
+        preparation.counters = scrape_state_counters(scraper->state, arena);
     }
     scraper->preparation = arena_duplicate(arena, &preparation, sizeof preparation);
     request->sender = sender_of(scraper->target);
@@ -244,21 +242,28 @@ static enum status start_job(struct scraper *scraper, struct error *err)
     return STATUS_OK;
 }
 
+static void on_job_turn(struct job_turn *turn)
+{
+    timer_start(&CONTAINER_OF(turn, struct scraper, job_turn)->timer, 0);
+}
+
 static void submit(struct scraper *scraper)
 {
     const struct fetch *fetch = scraper->fetch;
+    /* The job has the baseline before and after. */
+    size_t baselines = 2 * sizeof(struct tally) * scraper->state->counters.baseline.len;
+    int64_t patience = fetch->retry_until - clock_steady();
     struct error err;
 
-    /* The job has the baseline before and after. */
-    scraper->job_bytes = fetch->call.body.len + 2 * scraper->state->share.account.bytes;
-    if (shares_begin_job(scraper->target->receiver->runtime->budget, scraper->job_bytes)) {
+    if (job_turn_take(&scraper->job_turn, fetch->call.body.len + baselines)) {
         if (start_job(scraper, &err) != STATUS_OK) {
-            shares_end_job(scraper->job_bytes);
+            job_turn_end(&scraper->job_turn);
             refuse(scraper, &err);
         }
-    } else if (clock_steady() + POLL < fetch->retry_until) {
-        timer_start(&scraper->timer, POLL);
+    } else if (patience > 0) {
+        timer_start(&scraper->timer, patience);
     } else {
+        job_turn_end(&scraper->job_turn);
         health_note_answer(scraper, SHORT_OF_ANSWERS);
         end_scrape(scraper, "dropped");
     }
@@ -424,7 +429,11 @@ static void on_timer(void *context)
 void scraper_init(struct scraper *scraper, struct scrape_target *target, const struct page *page,
                   struct scrape_state *state)
 {
-    *scraper = (struct scraper){.target = target, .page = page, .state = state};
+    *scraper = (struct scraper){
+        .target = target,
+        .page = page,
+        .state = state,
+        .job_turn = {.budget = target->receiver->runtime->budget, .granted = on_job_turn}};
     timer_init(&scraper->timer, target->receiver->runtime->loop, on_timer, scraper);
 }
 
@@ -479,6 +488,9 @@ void scraper_stop(struct scraper *scraper)
 {
     if (scraper->fetch != NULL && scraper->job == NULL) {
         count_scrape(scraper, "cancelled");
+    }
+    if (scraper->job == NULL) {
+        job_turn_end(&scraper->job_turn);
     }
     timer_stop(&scraper->timer);
     release_fetch(scraper);

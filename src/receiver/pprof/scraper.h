@@ -16,7 +16,7 @@ struct scraper {
     struct fetch *fetch; /* NULL while it waits. */
     struct job *job;
     struct scrape_preparation *preparation; /* The job's. */
-    size_t job_bytes;
+    struct job_turn job_turn;
 };
 
 struct scrape_target {

@@ -22,6 +22,7 @@ static size_t turns[TURN_KINDS];
 static struct list waiting[TURN_KINDS] = {EMPTY(waiting[0]), EMPTY(waiting[1]), EMPTY(waiting[2])};
 static size_t memory_used[USE_COUNT];
 static size_t job_bytes;
+static struct list waiting_jobs = EMPTY(waiting_jobs);
 
 static size_t descriptor_share(void)
 {
@@ -130,17 +131,42 @@ size_t shares_largest_answer(struct memory_budget *budget)
     return part_of(budget, MOST_ONE_ANSWER);
 }
 
-/* The job's own size is not weighed, or a large one would wait for ever behind small ones. */
-bool shares_begin_job(struct memory_budget *budget, size_t bytes)
+/* The job's own size is not weighed, or one that is larger than the part would wait for ever. */
+static bool hold_if_room(struct job_turn *turn)
 {
-    if (job_bytes > part_of(budget, MOST_JOBS)) {
-        return false;
-    }
-    job_bytes += bytes;
-    return true;
+    turn->held = job_bytes <= part_of(turn->budget, MOST_JOBS);
+    job_bytes += turn->held ? turn->bytes : 0;
+    return turn->held;
 }
 
-void shares_end_job(size_t bytes)
+bool job_turn_take(struct job_turn *turn, size_t bytes)
 {
-    job_bytes -= bytes;
+    if (!turn->asked) {
+        turn->asked = true;
+        turn->bytes = bytes;
+        list_init(&turn->link);
+        if (!list_empty(&waiting_jobs) || !hold_if_room(turn)) {
+            list_append(&waiting_jobs, &turn->link);
+        }
+    }
+    return turn->held;
+}
+
+void job_turn_end(struct job_turn *turn)
+{
+    if (!turn->asked) {
+        return;
+    }
+    list_remove(&turn->link);
+    job_bytes -= turn->held ? turn->bytes : 0;
+    turn->asked = turn->held = false;
+    LIST_FOR_EACH (member, &waiting_jobs) {
+        struct job_turn *next = CONTAINER_OF(member, struct job_turn, link);
+
+        if (!hold_if_room(next)) {
+            return;
+        }
+        list_remove(member);
+        next->granted(next);
+    }
 }

@@ -54,9 +54,22 @@ void share_account_close(struct share_account *share);
 /* The size limit of one answer, which leaves room for others beside it. */
 size_t shares_largest_answer(struct memory_budget *budget);
 
-/* Whether a further job of about this size may begin, which is then counted. The jobs are few, so
- * that a push never waits long for a worker. */
-bool shares_begin_job(struct memory_budget *budget, size_t bytes);
-void shares_end_job(size_t bytes);
+/* The right to have a job in the pipelines. The jobs are few, so that a push never waits long for a
+ * worker. It lives inside its owner, who fills in the first group. */
+struct job_turn {
+    struct memory_budget *budget;
+    void (*granted)(struct job_turn *turn); /* Must not call the functions below. */
+
+    size_t bytes;
+    bool asked, held;
+    struct list link;
+};
+
+/* Asks for a job of about this size, unless it has asked already. Returns whether the turn is held.
+ * If not, `granted` is called when it is, in the order of asking. */
+bool job_turn_take(struct job_turn *turn, size_t bytes);
+
+/* Gives it back, or stops waiting for it. Harmless if it has not asked. */
+void job_turn_end(struct job_turn *turn);
 
 #endif
