@@ -199,6 +199,17 @@ def test_bad_targets_and_those_beyond_the_limit_are_shown(relay, config, service
     assert series(daemon, LEFT_OUT) == {}
 
 
+def test_a_target_that_is_listed_wrongly_and_then_rightly_has_one_series(
+    relay, config, service, file
+):
+    target = service()
+    wrong = {"targets": [target.address], "labels": {"__profiles__": "none"}}
+    file.write_text(json.dumps([wrong, {"targets": [target.address]}]))
+    daemon = relay(config())
+    wait_up(daemon, target.url)
+    assert daemon.metrics().text.count(target.url) == 1
+
+
 def test_targets_that_are_gone_use_up_no_series(relay, config, file):
     closed = address()
     daemon = relay(config(collection_interval="200ms"))

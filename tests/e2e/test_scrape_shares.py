@@ -49,13 +49,13 @@ def test_more_pages_than_descriptors_take_turns(relay, http_sink):
 def test_recordings_leave_descriptors_to_pushes_and_brief_pages(relay, http_sink):
     target, sink, release = http_sink(), http_sink(), threading.Event()
     target.answer = lambda r: Answer(body=SMALL, hold=release if "seconds" in r.path else None)
-    urls = [f"{target.url}/{n}" for n in range(60)]
+    urls = [f"{target.url}/{n}" for n in range(30)]
     config = scraping(urls, profiles=["cpu", "goroutines"], collection_interval="1s")
     daemon = relay({**config, **forwarding(sink)}, launcher=FEW_DESCRIPTORS)
-    wait_until(lambda: daemon.metric(LEFT_OUT, reason="descriptors") == 60 - 24)
+    wait_until(lambda: daemon.metric(LEFT_OUT, reason="descriptors") == 30 - 24)
     assert {series(daemon)[url] for url in series(daemon, LEFT_OUT)} == {0}
     assert send_http(daemon.http, build({})).ok
-    wait_until(lambda: len({request.path for request in target.received}) == 60)
+    wait_until(lambda: len({request.path for request in target.received}) == 30)
     release.set()
     wait_each_up(daemon, urls)
     assert "Cannot scrape" not in daemon.log

@@ -287,7 +287,8 @@ static void finish_left_out(const struct update *update)
     for (struct left_out *entry = map_next(&set->left_out, NULL), *next; entry != NULL;
          entry = next) {
         next = map_next(&set->left_out, entry);
-        if (entry->seen != set->updates) {
+        /* A URL may be listed twice, and be usable only the second time. */
+        if (entry->seen != set->updates || find_member(set, entry->label) != NULL) {
             map_remove(&set->left_out, entry);
         }
     }
