@@ -272,6 +272,17 @@ static enum status create(struct component *self, struct error *err)
     return self->state != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
 }
 
+static void start(struct component *self)
+{
+    static const char *const outcomes[] = {"read",     "no_context", "gone",    "reused",
+                                           "mismatch", "remote",     "no_time", "over_limit",
+                                           "denied",   "unreadable"};
+
+    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
+        METRIC_DECLARE(&lookups, self->id, outcomes[i]);
+    }
+}
+
 static void destroy(struct component *self)
 {
     context_cache_free(self->state);
@@ -287,6 +298,7 @@ const struct component_type process_context_processor = {
     .schema = &config_no_keys,
     .signals = SIGNALS_PROFILES,
     .create = create,
+    .start = start,
     .destroy = destroy,
     .processor = &ops,
 };

@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "pipeline/processor.h"
+#include "symbols/search.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 
@@ -88,6 +89,14 @@ static enum status create(struct component *self, struct error *err)
     return status;
 }
 
+static void start(struct component *self)
+{
+    for (size_t i = 0; i < OUTCOME_COUNT; i++) {
+        METRIC_DECLARE(&frames, self->id, outcomes[i].label);
+    }
+    search_declare_metrics(self);
+}
+
 static void destroy(struct component *self)
 {
     symbolizer_free(self->state);
@@ -104,6 +113,7 @@ const struct component_type symbolize_processor = {
     .schema = &symbols_schema,
     .signals = SIGNALS_PROFILES,
     .create = create,
+    .start = start,
     .destroy = destroy,
     .processor = &ops,
 };

@@ -81,6 +81,14 @@ static void note_failure(struct search *search, const struct error *err)
                  outcome_of_status(err->status), err->message);
 }
 
+void search_declare_metrics(const struct component *processor)
+{
+    METRIC_DECLARE(&files, processor->id, "indexed");
+    METRIC_DECLARE(&files, processor->id, outcomes[OUTCOME_UNAVAILABLE].label);
+    METRIC_DECLARE(&files, processor->id, outcomes[OUTCOME_TOO_LARGE].label);
+    METRIC_DECLARE(&files, processor->id, outcomes[OUTCOME_DAMAGED].label);
+}
+
 static void count_file(const struct search *search, const char *outcome)
 {
     if (search->sources->component != NULL) {

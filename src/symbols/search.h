@@ -34,4 +34,7 @@ void searches_cancel(struct sources *sources);
 /* Whether no other file could give more names. */
 bool index_is_complete(const struct cached_index *cached);
 
+/* Makes the counters of a processor's files appear, at 0. */
+void search_declare_metrics(const struct component *processor);
+
 #endif

@@ -82,3 +82,16 @@ def test_a_silent_address_is_set_aside_until_it_answers(relay, http_sink, tmp_pa
         assert numbers(sink)[:10] == list(range(10))
     recovered = http_sink(host="127.0.0.3", port=sink.port)
     wait_until(lambda: send_http(daemon.http, numbered(11)).ok and recovered.received)
+
+
+def test_an_exporter_closes_an_idle_connection(relay):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        daemon = relay({"exporters": {"otlp_http": {"endpoint": url, "idle_conn_timeout": "1.5s"}}})
+        assert send_http(daemon.http, numbered(1)).ok
+        with server.accept()[0] as connection:
+            connection.settimeout(30)
+            read_request(connection)
+            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+            assert connection.recv(1) == b""

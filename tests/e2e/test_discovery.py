@@ -131,7 +131,8 @@ def test_allocations_add_up_while_labels_and_neighbours_change(relay, config, se
 
     def answer(_):
         count = len(target.attempts)
-        return Answer(body=build_pprof(["alloc_space"], [("a", count)], time=count, vdso=4096))
+        stacks = [("idle", 2**55), ("a", 2**35 + count), ("small", 1)]
+        return Answer(body=build_pprof(["alloc_space"], stacks, time=count, vdso=4096))
 
     target.answer = answer
     write_targets(file, target.address)

@@ -83,6 +83,14 @@ def test_the_counters_of_faults_exist_before_the_first_one(relay, http_sink, aut
     }
 
 
+def test_processors_that_look_things_up_count_their_failures_from_zero(relay, tmp_path):
+    processors = {"process_context": {}, "symbolize": {"directories": [str(tmp_path)]}}
+    daemon = relay({"processors": processors})
+    assert "denied" in labels_of(daemon, "profrelay_process_lookups_total", "outcome")
+    assert "damaged" in labels_of(daemon, "profrelay_symbolize_files_total", "outcome")
+    assert "not_found" in labels_of(daemon, "profrelay_symbolize_frames_total", "outcome")
+
+
 @pytest.mark.parametrize("before", [{}, {"aggregate": {"window": "1s"}}], ids=["direct", "held"])
 def test_each_service_has_a_time_under_the_name_that_leaves(before, relay):
     rename = {"key": "service.name", "value": "public", "action": "upsert"}

@@ -191,28 +191,25 @@ def prometheus(tmp_path):
 
 
 def dashboard_queries():
-    """Without the zero that some show in place of nothing, so that each must find real series.
-
-    Only Kafka's keep it, since that would take a broker.
-    """
+    """Without the zero that some show in place of nothing, so that each must find real series."""
     variables = {"$job": ".*", "$instance": ".*", "$__rate_interval": "1m", "$__range": "1h"}
     for panel in json.loads((RULES.parent / "dashboard.json").read_text())["panels"]:
         for target in panel.get("targets", ()):
-            expression = target["expr"]
-            if "kafka" not in expression:
-                expression = expression.removesuffix(" or on () vector(0)")
+            expression = target["expr"].removesuffix(" or on () vector(0)")
             yield re.sub(r"\$\w+", lambda match: variables[match[0]], expression)
 
 
 def test_prometheus_sees_the_faults_of_live_relays(
-    relay, http_sink, authority, prometheus, tmp_path
+    relay, http_sink, authority, cluster, prometheus, tmp_path
 ):
     """An alert that must last for minutes is only pending here."""
     sink, refusing = http_sink(), http_sink()
     refusing.script(Answer(400))
     refusing.answer = Answer(401)
     config = forwarding(sink, {"aggregate": {"window": "1s"}})
-    healthy = relay(config | receiving(grpc={"tls": authority.issue()._asdict()}))
+    config |= receiving(grpc={"tls": authority.issue()._asdict()})
+    config["receivers"]["kafka"] = {"brokers": [cluster.address]}
+    healthy = relay(config)
     config = forwarding(refusing, sending_queue={"queue_size": 1}, retry_on_failure={})
     config |= receiving(grpc={"tls": authority.issue(days=3)._asdict()})
     (tmp_path / "good.json").write_text(json.dumps([{"targets": ["no address"]}]))
