@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -155,6 +156,16 @@ struct slice arena_copy(struct arena *arena, struct slice bytes)
 const char *arena_string(struct arena *arena, struct slice bytes)
 {
     return (const char *)arena_copy(arena, bytes).data;
+}
+
+struct slice arena_lower_case(struct arena *arena, struct slice text)
+{
+    struct slice copy = arena_copy(arena, text);
+
+    for (size_t i = 0; i < copy.len; i++) {
+        ((uint8_t *)copy.data)[i] = (uint8_t)tolower(copy.data[i]);
+    }
+    return copy;
 }
 
 struct slice arena_printf(struct arena *arena, const char *format, ...)

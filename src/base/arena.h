@@ -36,7 +36,16 @@ void arena_init_scratch(struct arena *scratch, const struct arena *parent);
 /* Frees everything and forgets any failure and expectation. The arena may be used again. */
 void arena_deinit(struct arena *arena);
 
-/* Records a failure, unless there is one already. */
+/* Each declares a local arena that is freed when its block is left, after a return value is
+ * computed. */
+#define SCOPED_ARENA(name, limit, meter)                      \
+    __attribute__((cleanup(arena_deinit))) struct arena name; \
+    arena_init(&(name), limit, meter)
+#define SCRATCH_ARENA(name, parent)                           \
+    __attribute__((cleanup(arena_deinit))) struct arena name; \
+    arena_init_scratch(&(name), parent)
+
+/* Records a failure, unless there is one already. STATUS_OK changes nothing. */
 void arena_fail(struct arena *arena, enum status status);
 
 MUST_CHECK static inline enum status arena_check(const struct arena *arena, struct error *err)
@@ -93,10 +102,13 @@ static inline void arena_shorten(struct arena *arena, void *piece, size_t size, 
 
 void *arena_duplicate(struct arena *arena, const void *data, size_t size);
 
-/* arena_copy(), arena_string() and arena_printf() put a NUL after the text, which a slice's length
- * does not count. On failure they return empty text, never NULL. */
+/* These put a NUL after the text, which a slice's length does not count. On failure they return
+ * empty text, never NULL. */
 struct slice arena_copy(struct arena *arena, struct slice bytes);
 const char *arena_string(struct arena *arena, struct slice bytes);
 PRINTF_LIKE(2, 3) struct slice arena_printf(struct arena *arena, const char *format, ...);
+#define arena_format(arena, ...) ((const char *)arena_printf(arena, __VA_ARGS__).data)
+/* Changes only ASCII letters. */
+struct slice arena_lower_case(struct arena *arena, struct slice text);
 
 #endif

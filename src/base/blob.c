@@ -19,14 +19,10 @@ struct blob *blob_from_buffer(struct buffer *buffer)
 
 struct blob *blob_copy(struct slice bytes)
 {
-    struct buffer buffer;
+    SCOPED_BUFFER(buffer, bytes.len, NULL);
 
-    buffer_init(&buffer, bytes.len, NULL);
     buffer_append(&buffer, bytes);
-    struct blob *blob = blob_from_buffer(&buffer);
-
-    buffer_deinit(&buffer);
-    return blob;
+    return blob_from_buffer(&buffer);
 }
 
 struct blob *blob_ref(struct blob *blob)

@@ -134,3 +134,9 @@ const char *buffer_string(struct buffer *buffer)
     *end = '\0';
     return (const char *)buffer->data;
 }
+
+struct slice buffer_copy(const struct buffer *buffer, struct arena *arena)
+{
+    arena_fail(arena, buffer->failure);
+    return arena_copy(arena, buffer_slice(buffer));
+}

@@ -3,8 +3,7 @@
 #ifndef BASE_BUFFER_H
 #define BASE_BUFFER_H
 
-#include "base/meter.h"
-#include "base/slice.h"
+#include "base/arena.h"
 
 struct buffer {
     uint8_t *data;
@@ -20,6 +19,12 @@ void buffer_init(struct buffer *buffer, size_t limit, struct meter *meter);
 
 /* Frees the bytes and forgets any failure. The buffer may be used again. */
 void buffer_deinit(struct buffer *buffer);
+
+/* Declares a local buffer that is freed when its block is left, after a return value is computed.
+ */
+#define SCOPED_BUFFER(name, limit, meter)                       \
+    __attribute__((cleanup(buffer_deinit))) struct buffer name; \
+    buffer_init(&(name), limit, meter)
 
 /* The slow path of buffer_reserve(). */
 uint8_t *buffer_grow(struct buffer *buffer, size_t extra);
@@ -44,6 +49,9 @@ void buffer_shrink(struct buffer *buffer);
 
 /* The contents with a NUL after them, valid until the next change; "" after a failure. */
 const char *buffer_string(struct buffer *buffer);
+
+/* A copy of the contents, as by arena_copy(). If the buffer has failed, so has the arena. */
+struct slice buffer_copy(const struct buffer *buffer, struct arena *arena);
 
 static inline struct slice buffer_slice(const struct buffer *buffer)
 {

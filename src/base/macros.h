@@ -18,6 +18,9 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* -1, 0 or 1, as qsort() wants it. It evaluates both arguments twice. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 

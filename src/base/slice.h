@@ -91,6 +91,27 @@ static inline bool slice_is_nocase(struct slice slice, const char *string)
 
 bool slice_contains(struct slice slice, const char *part);
 
+/* Orders as memcmp() does, with a prefix before the longer slice. */
+static inline int slice_compare(struct slice a, struct slice b)
+{
+    int order = a.len > 0 && b.len > 0 ? memcmp(a.data, b.data, MIN(a.len, b.len)) : 0;
+
+    return order != 0 ? order : COMPARE(a.len, b.len);
+}
+
+/* Whether `test`, such as slice_is(), holds for the slice and one of the strings. */
+ALWAYS_INLINE bool slice_any(struct slice slice, bool (*test)(struct slice, const char *),
+                             const char *const *strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (test(slice, strings[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+#define SLICE_ANY(slice, test, array) slice_any(slice, test, array, ARRAY_LEN(array))
+
 /* Whether no byte differs from zero, which is true of the empty slice too. */
 bool slice_all_zero(struct slice slice);
 
@@ -128,6 +149,30 @@ static inline bool slice_cut_last(struct slice slice, char separator, struct sli
     const uint8_t *at = slice.len > 0 ? memrchr(slice.data, separator, slice.len) : NULL;
 
     return slice_cut_at(slice, at, before, after);
+}
+
+/* What precedes the first `separator`, or the whole. */
+static inline struct slice slice_before(struct slice slice, char separator)
+{
+    struct slice after;
+
+    slice_cut(slice, separator, &slice, &after);
+    return slice;
+}
+
+/* What follows the first `separator`; empty without one. */
+static inline struct slice slice_after(struct slice slice, char separator)
+{
+    return slice_skip(slice, slice_before(slice, separator).len + 1);
+}
+
+/* What follows the last `separator`, or the whole. */
+static inline struct slice slice_last_field(struct slice slice, char separator)
+{
+    struct slice before;
+    struct slice after;
+
+    return slice_cut_last(slice, separator, &before, &after) ? after : slice;
 }
 
 /* Takes the next field off `rest`; false once nothing is left. A final separator adds no field. */

@@ -3,6 +3,8 @@
 #ifndef BASE_VECTOR_H
 #define BASE_VECTOR_H
 
+#include <stdlib.h>
+
 #include "base/arena.h"
 
 /* The members, for `struct name { VECTOR(type); };` */
@@ -37,6 +39,10 @@
                                    item##_end = (vector).len ? item + (vector).len : item; \
          item != item##_end; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Unlike qsort(), it accepts the NULL of an empty vector. */
+#define VECTOR_SORT(vector, compare) \
+    ((vector).len > 1 ? qsort((vector).at, (vector).len, sizeof *(vector).at, compare) : (void)0)
 
 /* Returns a larger copy and updates `cap`, or on failure returns `elements`. */
 void *vector_grow(struct arena *arena, void *elements, uint32_t len, uint32_t *cap, size_t extra,

@@ -78,10 +78,9 @@ static void write_findings(const struct findings *findings, struct json_writer *
 
 static void print_json(const char *path, const struct report *report, struct arena *arena)
 {
-    struct buffer line;
+    SCOPED_BUFFER(line, SIZE_MAX, NULL);
     struct json_writer json = {.out = &line};
 
-    buffer_init(&line, SIZE_MAX, NULL);
     json_put_open(&json, NULL, '{');
     json_put_string(&json, "file", path);
     json_put_string(&json, "revision", report->revision);
@@ -97,7 +96,6 @@ static void print_json(const char *path, const struct report *report, struct are
     symbols_write_json(report->symbols, &json);
     json_put_close(&json, '}');
     print_format("%s\n", buffer_string(&line));
-    buffer_deinit(&line);
 }
 
 static void print_findings(const struct findings *findings, bool must)
@@ -152,13 +150,10 @@ static void print_report(const char *path, const struct report *report, bool bro
 static enum status check_requests(struct input *input, struct report *report, struct error *err)
 {
     while (capture_has_next(&input->capture)) {
-        struct arena arena;
+        SCOPED_ARENA(arena, INPUT_MAX_MEMORY, NULL);
 
-        arena_init(&arena, INPUT_MAX_MEMORY, NULL);
-        enum status status = check_request(input, report, &arena, err);
-        arena_deinit(&arena);
-        if (status != STATUS_OK) {
-            return status;
+        if (check_request(input, report, &arena, err) != STATUS_OK) {
+            return err->status;
         }
     }
     report->totals = *levels_totals(&report->levels);
@@ -168,13 +163,12 @@ static enum status check_requests(struct input *input, struct report *report, st
 static int check_file(const char *path, struct decode_options stated, bool json,
                       struct symbols *symbols)
 {
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
     struct report report = {.symbols = symbols};
     struct input input;
     struct error err;
     int code = EXIT_TROUBLE;
 
-    arena_init(&arena, SIZE_MAX, NULL);
     levels_init(&report.levels, &arena);
     if (input_open(&input, path, stated, &err) != STATUS_OK ||
         check_requests(&input, &report, &err) != STATUS_OK ||
@@ -190,7 +184,6 @@ static int check_file(const char *path, struct decode_options stated, bool json,
     }
     input_close(&input);
     symbols_forget(symbols);
-    arena_deinit(&arena);
     return code;
 }
 

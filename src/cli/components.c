@@ -91,9 +91,8 @@ static void list_keys(struct buffer *out)
 static int run(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    struct buffer text;
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
 
-    buffer_init(&text, SIZE_MAX, NULL);
     if (options->schema) {
         settings_schema_write(invocation->arena, &text);
     } else if (options->keys) {
@@ -102,7 +101,6 @@ static int run(const struct invocation *invocation)
         list_types(invocation->arena, &text);
     }
     print_format("%s", buffer_string(&text));
-    buffer_deinit(&text);
     return EXIT_SUCCESS;
 }
 

@@ -77,16 +77,14 @@ static enum status read_records(struct context_report *report, struct arena *are
 static enum status print(const struct context_report *report, bool json, struct arena *arena,
                          struct error *err)
 {
-    struct buffer out;
+    SCOPED_BUFFER(out, MAX_MEMORY, NULL);
 
-    buffer_init(&out, MAX_MEMORY, NULL);
     (json ? context_report_json : context_report_text)(report, arena, &out);
-    bool printable = arena_check(arena, err) == STATUS_OK && buffer_check(&out, err) == STATUS_OK;
-    if (printable) {
-        print_format("%s", buffer_string(&out));
+    if (arena_check(arena, err) != STATUS_OK || buffer_check(&out, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&out);
-    return printable ? STATUS_OK : err->status;
+    print_format("%s", buffer_string(&out));
+    return STATUS_OK;
 }
 
 /* Returns the exit code, with `err` set unless that is 0. */
@@ -133,11 +131,9 @@ static int run(const struct invocation *invocation)
     if (!slice_to_i64(slice_from_string(operand), &pid) || pid < 1 || pid > INT32_MAX) {
         error_format(&err, STATUS_INVALID, "\"%.50s\" is not a process id", operand);
     } else if (foreign_process_open(&report.foreign, (pid_t)pid, &err) == STATUS_OK) {
-        struct arena arena;
+        SCOPED_ARENA(arena, MAX_MEMORY, NULL);
 
-        arena_init(&arena, MAX_MEMORY, NULL);
         code = show(&report, options->json, &arena, &err);
-        arena_deinit(&arena);
         foreign_process_close(&report.foreign);
     }
     if (code != 0) {

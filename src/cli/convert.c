@@ -242,7 +242,6 @@ static enum status encode(struct conversion *conversion, const struct profiles *
                           struct buffer *out, struct error *err)
 {
     const struct encode_options *encoding = &conversion->encoding;
-    struct buffer plain;
 
     if (encoding->format != &pprof_format) {
         if (profiles_encode(profiles, encoding, out, &conversion->changes, err) != STATUS_OK) {
@@ -251,11 +250,10 @@ static enum status encode(struct conversion *conversion, const struct profiles *
         buffer_append_string(out, encoding->format == &json_format ? "\n" : "");
         return buffer_check(out, err);
     }
-    buffer_init(&plain, INPUT_MAX_SIZE, NULL);
+    SCOPED_BUFFER(plain, INPUT_MAX_SIZE, NULL);
     bool encoded =
         profiles_encode(profiles, encoding, &plain, &conversion->changes, err) == STATUS_OK &&
         compression_deflate(COMPRESSION_GZIP, 0, buffer_slice(&plain), out, err) == STATUS_OK;
-    buffer_deinit(&plain);
     return encoded ? buffer_check(out, err) : err->status;
 }
 
@@ -317,7 +315,6 @@ static int convert(const struct options *options, struct conversion *conversion)
 {
     struct arguments inputs = conversion->inputs;
     struct request_list requests = {0};
-    struct buffer result;
     struct error err;
     int code = EXIT_TROUBLE;
 
@@ -330,7 +327,7 @@ static int convert(const struct options *options, struct conversion *conversion)
         return EXIT_TROUBLE;
     }
     conversion->encoding.source = source_name(inputs, &conversion->reader.arena);
-    buffer_init(&result, INPUT_MAX_SIZE, NULL);
+    SCOPED_BUFFER(result, INPUT_MAX_SIZE, NULL);
     if (transform(conversion, &requests, &result, &err) != STATUS_OK) {
         print_file_error(inputs.len == 1 ? inputs.at[0] : conversion->output, &err);
     } else if (output_write(conversion->output, buffer_slice(&result), &err) != STATUS_OK) {
@@ -339,7 +336,6 @@ static int convert(const struct options *options, struct conversion *conversion)
         summarise(conversion);
         code = 0;
     }
-    buffer_deinit(&result);
     return code;
 }
 

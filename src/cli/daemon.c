@@ -103,7 +103,6 @@ static struct settings *load(const struct invocation *invocation, struct setting
 {
     const struct options *options = invocation->options;
     struct settings *settings = NULL;
-    struct buffer errors;
     struct error err;
 
     *sources = (struct settings_sources){
@@ -123,11 +122,10 @@ static struct settings *load(const struct invocation *invocation, struct setting
         print_error_line("%s", err.message);
         return NULL;
     }
-    buffer_init(&errors, 1 * MIB, NULL);
+    SCOPED_BUFFER(errors, 1 * MIB, NULL);
     if (settings_load(sources, &settings, &errors) != STATUS_OK) {
         print_errors(buffer_slice(&errors));
     }
-    buffer_deinit(&errors);
     return settings;
 }
 
@@ -190,7 +188,7 @@ static int print_config(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
     struct settings_sources sources;
-    struct buffer text;
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
     bool unredacted;
     bool json;
 
@@ -203,10 +201,8 @@ static int print_config(const struct invocation *invocation)
         return EXIT_FAILURE;
     }
     struct node root = settings_describe(settings, !unredacted, invocation->arena);
-    buffer_init(&text, SIZE_MAX, NULL);
     (json ? config_print_json : config_print_yaml)(&root, &text);
     print_format("%s%s", buffer_string(&text), json ? "\n" : "");
-    buffer_deinit(&text);
     settings_free(settings);
     return EXIT_SUCCESS;
 }

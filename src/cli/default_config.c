@@ -260,7 +260,6 @@ enum status default_config(const struct default_config_options *options, struct 
                            const char **yaml, struct error *err)
 {
     struct draft draft = {.arena = arena};
-    struct buffer text;
 
     if (options->type != NULL && options->watch.len == 0) {
         return error_set(err, STATUS_INVALID, "--type needs --watch");
@@ -291,9 +290,8 @@ enum status default_config(const struct default_config_options *options, struct 
     if (options->aggregate != NULL && add_aggregate(&draft, options->aggregate, err) != STATUS_OK) {
         return err->status;
     }
-    buffer_init(&text, SIZE_MAX, NULL);
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
     config_print_yaml(&draft.root, &text);
-    *yaml = arena_string(arena, buffer_slice(&text));
-    buffer_deinit(&text);
+    *yaml = (const char *)buffer_copy(&text, arena).data;
     return arena_check(arena, err);
 }

@@ -173,18 +173,16 @@ static enum status write_html(struct query *query, const struct diff_report *rep
                               const char *path, struct error *err)
 {
     struct flame_source sources[SIDE_COUNT];
-    struct buffer page;
+    SCOPED_BUFFER(page, INPUT_MAX_SIZE, NULL);
 
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         sources[side] = (struct flame_source){.profiles = &report->selected[side].profiles,
                                               .name = report->names[side]};
     }
-    buffer_init(&page, INPUT_MAX_SIZE, NULL);
     bool written = flame_html_compare(sources[SIDE_BASE], sources[SIDE_NEW], report->type, &page,
                                       &query->changes, err) == STATUS_OK &&
                    output_write(path, buffer_slice(&page), err) == STATUS_OK;
 
-    buffer_deinit(&page);
     return written ? STATUS_OK : error_prefix(err, "%s", path);
 }
 

@@ -97,13 +97,10 @@ static int dispatch(int argc, char **argv, struct arena *arena)
 
 int main(int argc, char **argv)
 {
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
 
     random_fill(&hash_seed, sizeof hash_seed);
     terminal_open();
     process_mark_start();
-    arena_init(&arena, SIZE_MAX, NULL);
-    int code = dispatch(argc, argv, &arena);
-    arena_deinit(&arena);
-    return code;
+    return dispatch(argc, argv, &arena);
 }

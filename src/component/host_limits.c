@@ -17,20 +17,17 @@ typedef uint64_t limit_reader(const char *folder);
 static uint64_t read_number(const char *folder, const char *name, int position)
 {
     char path[PATH_MAX + 32];
-    struct buffer text;
+    SCOPED_BUFFER(text, 8 * KIB, NULL);
     struct error ignored;
     struct slice field = {0};
     uint64_t number = 0;
 
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    buffer_init(&text, 8 * KIB, NULL);
     struct slice rest =
         file_read(path, &text, &ignored) == STATUS_OK ? slice_trim(buffer_slice(&text)) : SLICE("");
     while (position-- >= 0 && slice_next_field(&rest, ' ', &field)) {
     }
-    number = slice_to_u64(field, &number) ? number : 0;
-    buffer_deinit(&text);
-    return number;
+    return slice_to_u64(field, &number) ? number : 0;
 }
 
 static uint64_t read_memory(const char *folder)
@@ -69,11 +66,10 @@ static uint64_t lowest_on_path(const char *root, struct slice controllers, struc
 static uint64_t lowest_limit(const char *membership, const char *root, const char *controller,
                              limit_reader *read)
 {
-    struct buffer text;
+    SCOPED_BUFFER(text, 64 * KIB, NULL);
     struct error ignored;
     uint64_t lowest = 0;
 
-    buffer_init(&text, 64 * KIB, NULL);
     struct slice rest =
         file_read(membership, &text, &ignored) == STATUS_OK ? buffer_slice(&text) : SLICE("");
     for (struct slice line, id, controllers; slice_next_field(&rest, '\n', &line);) {
@@ -82,7 +78,6 @@ static uint64_t lowest_limit(const char *membership, const char *root, const cha
             lowest = lowest_on_path(root, controllers, line, read, lowest);
         }
     }
-    buffer_deinit(&text);
     return lowest;
 }
 

@@ -78,12 +78,10 @@ static void look_up_variable(struct expander *expander, struct slice reference, 
 static void look_up_file(struct expander *expander, struct slice reference, struct buffer *out,
                          int round)
 {
-    struct buffer path;
-    struct buffer content;
+    SCOPED_BUFFER(path, CONFIG_MAX_SIZE, NULL);
+    SCOPED_BUFFER(content, CONFIG_MAX_SIZE, NULL);
     struct error err;
 
-    buffer_init(&path, CONFIG_MAX_SIZE, NULL);
-    buffer_init(&content, CONFIG_MAX_SIZE, NULL);
     expand_text(expander, slice_skip(reference, strlen("file:")), &path, round + 1);
     if (expander->providers->read_file(buffer_string(&path), &content, &err) != STATUS_OK) {
         fail(expander, reference, err.message);
@@ -93,8 +91,6 @@ static void look_up_file(struct expander *expander, struct slice reference, stru
         expander->has_empty_reference |= slice_trim(buffer_slice(&content)).len == 0;
         expand_text(expander, buffer_slice(&content), out, round + 1);
     }
-    buffer_deinit(&path);
-    buffer_deinit(&content);
 }
 
 static void look_up(struct expander *expander, struct slice reference, struct buffer *out,
@@ -135,9 +131,8 @@ static struct node expand_scalar(struct expander *expander, struct node node)
 {
     struct arena *arena = expander->problems->arena;
     struct slice written = slice_from_string(node.text);
-    struct buffer text;
+    SCOPED_BUFFER(text, CONFIG_MAX_SIZE, NULL);
 
-    buffer_init(&text, CONFIG_MAX_SIZE, NULL);
     expander->at = &node;
     expander->failed = expander->has_empty_reference = false;
     expand_text(expander, written, &text, 0);
@@ -153,7 +148,6 @@ static struct node expand_scalar(struct expander *expander, struct node node)
     }
     expanded.text = arena_string(arena, buffer_slice(&text));
     expanded.has_empty_reference = expander->has_empty_reference;
-    buffer_deinit(&text);
     return expanded;
 }
 

@@ -76,11 +76,10 @@ json_t *json_schema_map(json_t *properties, const char *help, struct arena *aren
 {
     json_t *schema = with(typed("object", REFERENCE), "description", json_string(help));
     json_t *patterns = json_object();
-    struct buffer names;
+    SCOPED_BUFFER(names, SIZE_MAX, NULL);
     const char *name;
     json_t *property;
 
-    buffer_init(&names, SIZE_MAX, NULL);
     json_object_foreach (properties, name, property) {
         buffer_append_string(&names, names.len > 0 ? "|" : "");
         append_literal(&names, name, false);
@@ -88,7 +87,6 @@ json_t *json_schema_map(json_t *properties, const char *help, struct arena *aren
     /* Of a key that is a path, such as `tls::insecure`, only the first part is checked. */
     struct slice path = arena_printf(arena, "^(%s)(/.+)?::", buffer_string(&names));
     json_object_set_new(patterns, (const char *)path.data, json_object());
-    buffer_deinit(&names);
     with(schema, "properties", properties);
     with(schema, "patternProperties", patterns);
     return with(schema, "additionalProperties", json_false());
@@ -151,9 +149,8 @@ static json_t *json_of_yaml(const char *yaml, struct arena *arena)
 static json_t *choice_of(const struct config_key *key, struct arena *arena)
 {
     json_t *values = json_array();
-    struct buffer words;
+    SCOPED_BUFFER(words, SIZE_MAX, NULL);
 
-    buffer_init(&words, SIZE_MAX, NULL);
     for (const char *const *choice = key->choices; *choice != NULL; choice++) {
         if (**choice != '\0') {
             json_array_append_new(values, json_of_yaml(*choice, arena));
@@ -163,7 +160,6 @@ static json_t *choice_of(const struct config_key *key, struct arena *arena)
     }
     struct slice pattern = arena_printf(arena, WHOLE_OR_REFERENCE("%s"), buffer_string(&words));
 
-    buffer_deinit(&words);
     return json_pack("{s:[{s:o}, {s:[ss], s:s}]}", "anyOf", "enum", values, "type", "string",
                      "null", "pattern", (const char *)pattern.data);
 }
@@ -272,12 +268,10 @@ static json_t *value_of(const struct config_key *key, struct arena *arena)
 json_t *json_schema_of_key(const struct config_key *key, struct arena *arena)
 {
     json_t *schema = key->moved_to == NULL ? value_of(key, arena) : json_object();
-    struct buffer meaning;
+    SCOPED_BUFFER(meaning, SIZE_MAX, NULL);
 
-    buffer_init(&meaning, SIZE_MAX, NULL);
     buffer_append_string(&meaning, key->required ? "Required. " : "");
     manual_add_meaning(&meaning, key);
     with(schema, "description", json_string(buffer_string(&meaning)));
-    buffer_deinit(&meaning);
     return with(schema, "default", key->initial != NULL ? json_of_yaml(key->initial, arena) : NULL);
 }

@@ -30,16 +30,14 @@ static bool needs_no_quotes(const char *text)
 /* A value's dollar signs are doubled, so that loading does not expand them again. */
 static void print_quoted(const char *text, bool is_value, struct json_writer *json)
 {
-    struct buffer escaped;
+    SCOPED_BUFFER(escaped, 2 * CONFIG_MAX_SIZE, NULL);
 
-    buffer_init(&escaped, 2 * CONFIG_MAX_SIZE, NULL);
     for (const char *at = text; *at != '\0'; at++) {
         buffer_append(&escaped, is_value && at[0] == '$' && (at[1] == '{' || at[1] == '$')
                                     ? SLICE("$$")
                                     : slice_of(at, 1));
     }
     json_put_text(json, NULL, buffer_slice(&escaped));
-    buffer_deinit(&escaped);
 }
 
 static void print_yaml_text(const char *text, bool is_value, struct buffer *out)

@@ -11,9 +11,8 @@ PRINTF_LIKE(4, 0)
 static void describe(struct buffer *out, const struct node *at, const char *path,
                      const char *format, va_list args)
 {
-    struct buffer line;
+    SCOPED_BUFFER(line, 4 * KIB, NULL);
 
-    buffer_init(&line, 4 * KIB, NULL);
     if (at != NULL && at->source != NULL) {
         buffer_printf(&line, "%.1000s", at->source);
         if (at->line > 0) {
@@ -28,7 +27,6 @@ static void describe(struct buffer *out, const struct node *at, const char *path
     vsnprintf(message, sizeof message, format, args);
     buffer_append_string(&line, message);
     text_append_printable(out, buffer_slice(&line));
-    buffer_deinit(&line);
 }
 
 void problem_add(struct problems *problems, const struct node *at, const char *path,
@@ -47,10 +45,9 @@ void problem_add(struct problems *problems, const struct node *at, const char *p
 void problem_warn(struct problems *problems, const struct node *at, const char *path,
                   const char *format, ...)
 {
-    struct buffer line;
+    SCOPED_BUFFER(line, 16 * KIB, NULL);
     va_list args;
 
-    buffer_init(&line, 16 * KIB, NULL);
     va_start(args, format);
     describe(&line, at, path, format, args);
     va_end(args);
@@ -58,7 +55,6 @@ void problem_warn(struct problems *problems, const struct node *at, const char *
         (void)VECTOR_APPEND(problems->arena, &problems->warnings,
                             arena_string(problems->arena, buffer_slice(&line)));
     }
-    buffer_deinit(&line);
 }
 
 const char *config_path(struct arena *arena, const char *parent, const char *key)

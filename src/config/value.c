@@ -82,7 +82,6 @@ static unsigned decode_choice(const struct field *field, const char *text)
 {
     const char *const *choices = field->key->choices;
     struct slice written = slice_trim(slice_from_string(text));
-    struct buffer list;
 
     for (unsigned i = 0; choices[i] != NULL; i++) {
         if (slice_is_nocase(written, choices[i])) {
@@ -92,7 +91,7 @@ static unsigned decode_choice(const struct field *field, const char *text)
     if (written.len == 0 && !field->key->required) {
         return 0;
     }
-    buffer_init(&list, ERROR_MESSAGE_SIZE, NULL);
+    SCOPED_BUFFER(list, ERROR_MESSAGE_SIZE, NULL);
     for (unsigned i = 0; choices[i] != NULL; i++) {
         if (choices[i][0] != '\0') {
             const char *separator = choices[i + 1] == NULL ? " or " : ", ";
@@ -100,7 +99,6 @@ static unsigned decode_choice(const struct field *field, const char *text)
         }
     }
     expected(field, buffer_string(&list));
-    buffer_deinit(&list);
     return 0;
 }
 

@@ -78,17 +78,13 @@ static enum status read_file(const char *path, struct target_list *list, struct 
 {
     struct slice name = slice_from_string(path);
     bool is_json = slice_ends_with(name, ".json");
-    struct buffer text;
+    SCOPED_BUFFER(text, 2 * TARGET_GROUPS_MAX_TEXT, NULL);
 
-    buffer_init(&text, 2 * TARGET_GROUPS_MAX_TEXT, NULL);
-    enum status status = read_text(path, is_json, &text, err);
-
-    if (status == STATUS_OK) {
-        status = is_json ? target_groups_read_json(buffer_slice(&text), name, list, err)
-                         : target_groups_read_yaml(buffer_slice(&text), name, list, err);
+    if (read_text(path, is_json, &text, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&text);
-    return status;
+    return is_json ? target_groups_read_json(buffer_slice(&text), name, list, err)
+                   : target_groups_read_yaml(buffer_slice(&text), name, list, err);
 }
 
 /* A file that cannot be read keeps the targets that it had, and costs the others nothing. Returns

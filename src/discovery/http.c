@@ -82,13 +82,12 @@ static enum status read_credential(struct http_source *self, struct slice *value
     const struct authorization *other = &self->settings->authorization;
     bool is_basic = basic->username[0] != '\0';
     struct arena *arena = &self->head;
-    struct buffer encoded;
+    SCOPED_BUFFER(encoded, SIZE_MAX, NULL);
 
     if (secret_file_value(&self->secret, is_basic ? basic->password : other->credentials, value,
                           err) != STATUS_OK) {
         return err->status;
     }
-    buffer_init(&encoded, SIZE_MAX, NULL);
     if (is_basic) {
         base64_encode(arena_printf(arena, "%s:" SLICE_FMT, basic->username, SLICE_ARG(*value)),
                       true, &encoded);
@@ -96,7 +95,6 @@ static enum status read_credential(struct http_source *self, struct slice *value
     } else if (value->len > 0) {
         *value = arena_printf(arena, "%s " SLICE_FMT, other->type, SLICE_ARG(*value));
     }
-    buffer_deinit(&encoded);
     return http_header_value_valid(*value)
                ? STATUS_OK
                : error_set(err, STATUS_INVALID,

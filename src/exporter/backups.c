@@ -28,9 +28,8 @@ static const char *extension_of(const char *path)
 static bool list_backups(const char *path, glob_t *backups)
 {
     const char *extension = extension_of(path);
-    struct buffer pattern;
+    SCOPED_BUFFER(pattern, SIZE_MAX, NULL);
 
-    buffer_init(&pattern, SIZE_MAX, NULL);
     for (size_t i = 0, len = strlen(path); i <= len; i++) {
         buffer_append_string(&pattern, path + i == extension ? TIME_GLOB : "");
         if (i < len) {
@@ -38,10 +37,8 @@ static bool list_backups(const char *path, glob_t *backups)
         }
     }
     *backups = (glob_t){0};
-    bool listed = glob(buffer_string(&pattern), 0, NULL, backups) != GLOB_NOSPACE &&
-                  pattern.failure == STATUS_OK;
-    buffer_deinit(&pattern);
-    return listed;
+    return glob(buffer_string(&pattern), 0, NULL, backups) != GLOB_NOSPACE &&
+           pattern.failure == STATUS_OK;
 }
 
 /* The time in a backup's name, in milliseconds. Like time_now(), it reads local time as UTC. */

@@ -124,7 +124,7 @@ static void emit(const struct component *self, const char *message, const struct
 {
     const struct settings *settings = self->settings;
     const struct state *state = self->state;
-    struct buffer line;
+    SCOPED_BUFFER(line, 8 * MAX_DETAIL, NULL);
     struct json_writer json = {.out = &line, .spaced = true};
     struct error err;
 
@@ -135,7 +135,6 @@ static void emit(const struct component *self, const char *message, const struct
             __FILE__, __LINE__, message, fields);
         return;
     }
-    buffer_init(&line, 8 * MAX_DETAIL, NULL);
     buffer_printf(&line, "%s\t", message);
     json_put_open(&json, NULL, '{');
     for (const struct log_field *field = fields; field->type != FIELD_END; field++) {
@@ -154,7 +153,6 @@ static void emit(const struct component *self, const char *message, const struct
                      LOG_STRING("error", err.message));
         }
     }
-    buffer_deinit(&line);
 }
 
 #define EMIT(self, message, ...) emit(self, message, (struct log_field[]){__VA_ARGS__, {0}})
@@ -194,10 +192,9 @@ static void show_details(const struct component *self, const struct profiles *pr
 {
     enum { LINE_COST = 200 };
     bool detailed = ((const struct settings *)self->settings)->verbosity == VERBOSITY_DETAILED;
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
     size_t written = 0;
 
-    arena_init_scratch(&scratch, profiles->arena);
     for (struct profile_cursor at = {0}; written < MAX_DETAIL && profiles_next(profiles, &at);) {
         const struct value_type *type = &at.profile->sample_type;
 
@@ -217,7 +214,6 @@ static void show_details(const struct component *self, const struct profiles *pr
                 show_sample(self, profiles, &at.profile->samples.at[i], text, &scratch) + LINE_COST;
         }
     }
-    arena_deinit(&scratch);
 }
 
 static void show_profiles(const struct component *self, const struct inspection *inspection,
@@ -252,7 +248,6 @@ static void inspect(struct component *self, const struct inspection *inspection)
     static const char *const titles[SIGNAL_COUNT] = {
         [SIGNAL_TRACES] = "Traces", [SIGNAL_METRICS] = "Metrics", [SIGNAL_LOGS] = "Logs"};
     const struct settings *settings = self->settings;
-    struct buffer text;
 
     if ((settings->use_internal_logger && !log_enabled(LEVEL_INFO)) ||
         !is_sampled(settings, self->state)) {
@@ -264,9 +259,8 @@ static void inspect(struct component *self, const struct inspection *inspection)
              LOG_INT("bytes", inspection->size));
         return;
     }
-    buffer_init(&text, MAX_DETAIL, NULL);
+    SCOPED_BUFFER(text, MAX_DETAIL, NULL);
     show_profiles(self, inspection, &text);
-    buffer_deinit(&text);
 }
 
 static const struct exporter_ops ops = {.inspect = inspect};

@@ -66,14 +66,13 @@ static enum status find_last_line(int fd, off_t size, off_t *start, struct error
 
 static enum status examine_last_line(int fd, off_t size, struct capture_end *end, struct error *err)
 {
-    struct buffer line;
     off_t start;
 
     if (find_last_line(fd, size, &start, err) != STATUS_OK) {
         return err->status;
     }
     size_t len = (size_t)(size - start);
-    buffer_init(&line, MAX_LINE, NULL);
+    SCOPED_BUFFER(line, MAX_LINE, NULL);
     uint8_t *bytes = buffer_reserve(&line, len + 1);
     enum status status =
         bytes != NULL ? read_at(fd, start, bytes, len, err) : error_memory(err, line.failure);
@@ -83,7 +82,6 @@ static enum status examine_last_line(int fd, off_t size, struct capture_end *end
         end->lacks_newline = json_document_len(slice_of(bytes, len + 1)) <= len;
         end->whole_len = end->lacks_newline ? size : start;
     }
-    buffer_deinit(&line);
     return status;
 }
 

@@ -159,12 +159,11 @@ static enum status create(struct component *self, struct error *err)
     const struct settings *settings = self->settings;
     struct state *state = self->state = calloc(1, sizeof *state);
     enum status status = STATUS_OK;
-    struct arena scratch;
 
     if (state == NULL) {
         return error_memory(err, STATUS_NO_MEMORY);
     }
-    arena_init(&scratch, SIZE_MAX, NULL);
+    SCOPED_ARENA(scratch, SIZE_MAX, NULL);
     for (enum signal signal = 0; status == STATUS_OK && signal < SIGNAL_COUNT; signal++) {
         struct upstream *upstream = &state->targets[signal].upstream;
         struct slice path;
@@ -179,7 +178,6 @@ static enum status create(struct component *self, struct error *err)
             state->url_paths[signal] = arena_string(&upstream->arena, path);
         }
     }
-    arena_deinit(&scratch);
     return status;
 }
 

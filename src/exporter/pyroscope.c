@@ -51,7 +51,7 @@ static enum status create(struct component *self, struct error *err)
     const struct settings *settings = self->settings;
     struct state *state = self->state = calloc(1, sizeof *state);
     struct client_options options = {.versions = ALPN_ANY_HTTP, .idle_timeout = 90 * SECOND};
-    struct arena scratch;
+    SCOPED_ARENA(scratch, SIZE_MAX, NULL);
     struct slice path;
     struct slice query;
 
@@ -61,14 +61,12 @@ static enum status create(struct component *self, struct error *err)
     struct upstream *upstream = &state->target.upstream;
 
     state->target.timeout = settings->timeout;
-    arena_init(&scratch, SIZE_MAX, NULL);
     struct slice url = strstr(settings->endpoint, PYROSCOPE_PUSH_PATH) != NULL
                            ? slice_from_string(settings->endpoint)
                            : url_with_path(&scratch, settings->endpoint, PYROSCOPE_PUSH_PATH);
     enum status status =
         upstream_open_url(upstream, self->runtime, self, &settings->upstream, url, options, err);
 
-    arena_deinit(&scratch);
     slice_cut(upstream->path, '?', &path, &query); /* A query may hold a secret. */
     state->url_path = arena_string(&upstream->arena, path);
     return status;

@@ -53,43 +53,24 @@ static const struct config_key keys[] = {
 
 static const struct config_schema schema = {.size = sizeof(struct settings), .keys = keys};
 
-static enum status append_part(struct secret_file *file, const char *configured, struct buffer *out,
-                               struct error *err)
-{
-    struct slice value;
-
-    if (secret_file_value(file, configured, &value, err) != STATUS_OK) {
-        return err->status;
-    }
-    buffer_append(out, value);
-    return buffer_check(out, err);
-}
-
-static enum status join_parts(struct component *self, struct buffer *plain, struct error *err)
+static enum status credential(struct component *self, struct slice *value, struct error *err)
 {
     const struct client_auth *auth = &((const struct settings *)self->settings)->client_auth;
     struct state *state = self->state;
+    SCOPED_BUFFER(plain, SIZE_MAX, NULL);
+    struct slice username;
+    struct slice password;
 
-    if (append_part(&state->username, auth->username, plain, err) != STATUS_OK) {
+    if (secret_file_value(&state->username, auth->username, &username, err) != STATUS_OK ||
+        secret_file_value(&state->password, auth->password, &password, err) != STATUS_OK) {
         return err->status;
     }
-    buffer_append_byte(plain, ':');
-    return append_part(&state->password, auth->password, plain, err);
-}
-
-static enum status credential(struct component *self, struct slice *value, struct error *err)
-{
-    struct state *state = self->state;
-    struct buffer plain;
-
-    buffer_init(&plain, SIZE_MAX, NULL);
-    enum status status = join_parts(self, &plain, err);
+    buffer_printf(&plain, SLICE_FMT ":" SLICE_FMT, SLICE_ARG(username), SLICE_ARG(password));
     buffer_deinit(&state->credential);
     buffer_append_string(&state->credential, "Basic ");
     base64_encode(buffer_slice(&plain), true, &state->credential);
-    buffer_deinit(&plain);
     *value = buffer_slice(&state->credential);
-    return status == STATUS_OK ? buffer_check(&state->credential, err) : status;
+    return buffer_check(plain.failure != STATUS_OK ? &plain : &state->credential, err);
 }
 
 static enum status create(struct component *self, struct error *err)

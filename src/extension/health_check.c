@@ -80,12 +80,10 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
     struct slice path = request_path(head);
     bool ready = port->component->runtime->ready;
     struct http_message response = {.head.status = ready ? 200 : 503};
-    struct arena arena;
-    struct buffer body;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
+    SCOPED_BUFFER(body, SIZE_MAX, NULL);
     struct error err;
 
-    buffer_init(&body, SIZE_MAX, NULL);
-    arena_init(&arena, SIZE_MAX, NULL);
     struct header_list headers = response_headers(&settings->server, head, &arena);
     if (is_preflight(&settings->server, head)) {
         response.head.status = 204;
@@ -103,8 +101,6 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
     }
     response.head.headers = header_list_view(&headers);
     server_exchange_respond(exchange, &response);
-    arena_deinit(&arena);
-    buffer_deinit(&body);
 }
 
 static enum status create(struct component *self, struct error *err)

@@ -25,7 +25,6 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
                        const struct http_head *head)
 {
     const struct component *self = listen_port_of(binding)->component;
-    struct buffer text;
 
     if (!slice_is(request_path(head), "/metrics")) {
         server_exchange_reply(exchange, 404, "text/plain", SLICE("The metrics are at /metrics.\n"));
@@ -34,11 +33,10 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
     note_budget(self->runtime->budget);
     queue_metrics_refresh(self->runtime);
     tls_contexts_refresh_metrics();
-    buffer_init(&text, SIZE_MAX, NULL);
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
     prometheus_render(&((const struct metrics_endpoint_settings *)self->settings)->style, &text);
     server_exchange_reply(exchange, text.failure == STATUS_OK ? 200 : 503, PROMETHEUS_CONTENT_TYPE,
                           buffer_slice(&text));
-    buffer_deinit(&text);
 }
 
 static enum status create(struct component *self, struct error *err)

@@ -46,21 +46,17 @@ static struct blob *take_batch(struct state *state)
 {
     const struct span_export_settings *settings = state->self->settings;
     struct buffer spans;
-    struct buffer plain;
-    struct buffer body;
+    SCOPED_BUFFER(plain, SIZE_MAX, NULL);
+    SCOPED_BUFFER(body, SIZE_MAX, NULL);
     struct error ignored;
 
     state->spans = tracing_take(&spans);
-    buffer_init(&plain, SIZE_MAX, NULL);
-    buffer_init(&body, SIZE_MAX, NULL);
     write_request(settings, buffer_slice(&spans), &plain);
     bool made = plain.failure == STATUS_OK &&
                 compression_deflate(settings->compression, 0, buffer_slice(&plain), &body,
                                     &ignored) == STATUS_OK;
     struct blob *batch = made ? blob_from_buffer(&body) : NULL;
     buffer_deinit(&spans);
-    buffer_deinit(&plain);
-    buffer_deinit(&body);
     return batch;
 }
 

@@ -67,9 +67,8 @@ static bool inflate_xz(struct slice packed, struct buffer *plain)
 static enum status read_mini_debug_info(struct symbol_table *table, struct slice packed,
                                         struct writer *writer, struct error *err)
 {
-    struct buffer plain;
+    SCOPED_BUFFER(plain, SIZE_MAX, NULL);
 
-    buffer_init(&plain, SIZE_MAX, NULL);
     Elf *inner = inflate_xz(packed, &plain) ? elf_memory((char *)plain.data, plain.len) : NULL;
     enum status status =
         inner != NULL ? STATUS_OK : error_set(err, STATUS_MALFORMED, "cannot read .gnu_debugdata");
@@ -78,7 +77,6 @@ static enum status read_mini_debug_info(struct symbol_table *table, struct slice
         read_sections(table, inner, writer);
         elf_end(inner);
     }
-    buffer_deinit(&plain);
     return status;
 }
 

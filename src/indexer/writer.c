@@ -277,15 +277,13 @@ static enum status encode(struct writer *writer, struct buffer *out, struct erro
 
 enum status writer_finish(struct writer *writer, int fd, struct error *err)
 {
-    struct buffer out;
+    SCOPED_BUFFER(out, SIZE_MAX, NULL);
 
-    buffer_init(&out, SIZE_MAX, NULL);
     enum status status = encode(writer, &out, err);
     if (status == STATUS_OK && file_write_fd(fd, buffer_slice(&out), err) != STATUS_OK) {
         status = errno == EFBIG
                      ? error_set(err, STATUS_TOO_LARGE, "its index is larger than the whole cache")
                      : err->status;
     }
-    buffer_deinit(&out);
     return status;
 }

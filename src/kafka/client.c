@@ -39,7 +39,6 @@ static enum status set_token(struct kafka_client *client, struct error *err)
     int64_t expiry = ((int64_t)clock_wall() + TOKEN_LIFETIME) / MILLISECOND;
     struct component *source;
     struct slice value;
-    struct buffer token;
     char why[ERROR_MESSAGE_SIZE];
 
     if (find_token_source(client, &source, err) != STATUS_OK ||
@@ -47,12 +46,11 @@ static enum status set_token(struct kafka_client *client, struct error *err)
         return err->status;
     }
     slice_strip_prefix(&value, "Bearer ");
-    buffer_init(&token, SIZE_MAX, NULL);
+    SCOPED_BUFFER(token, SIZE_MAX, NULL);
     buffer_append(&token, value);
     rd_kafka_resp_err_t code = rd_kafka_oauthbearer_set_token(
         client->handle, buffer_string(&token), expiry, "profrelay", NULL, 0, why, sizeof why);
 
-    buffer_deinit(&token);
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ? STATUS_OK
                                               : error_set(err, STATUS_INVALID, "%s", why);
 }

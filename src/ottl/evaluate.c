@@ -8,19 +8,16 @@ enum { COMPILING_AS_MEMBERS = 32 };
 
 static enum status check_choice(const char *const *choices, struct slice text, struct error *err)
 {
-    struct buffer all;
-
     for (const char *const *choice = choices; *choice != NULL; choice++) {
         if (slice_is(text, *choice)) {
             return STATUS_OK;
         }
     }
-    buffer_init(&all, ERROR_MESSAGE_SIZE, NULL);
+    SCOPED_BUFFER(all, ERROR_MESSAGE_SIZE, NULL);
     for (const char *const *choice = choices; *choice != NULL; choice++) {
         buffer_printf(&all, "%s\"%s\"", choice != choices ? " or " : "", *choice);
     }
     error_format(err, STATUS_INVALID, "expected %s", buffer_string(&all));
-    buffer_deinit(&all);
     return STATUS_INVALID;
 }
 

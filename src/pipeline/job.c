@@ -455,14 +455,13 @@ static void describe_partition(const struct job *job, const struct batch_setting
 static uint64_t partition_of(struct job *job, const struct pipeline *pipeline,
                              const struct batch_settings *batch)
 {
-    struct buffer text;
     uint8_t digest[16];
     uint64_t partition;
 
     if (batch == NULL) {
         return 0;
     }
-    buffer_init(&text, SIZE_MAX, NULL);
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
     describe_partition(job, batch, &text);
     if (pipeline->options.batch != batch) {
         describe_partition(job, pipeline->options.batch, &text);
@@ -472,9 +471,7 @@ static uint64_t partition_of(struct job *job, const struct pipeline *pipeline,
     }
     hash_stable_128(buffer_slice(&text), digest);
     memcpy(&partition, digest, sizeof partition);
-    partition = text.len > 0 ? partition : 0;
-    buffer_deinit(&text);
-    return partition;
+    return text.len > 0 ? partition : 0;
 }
 
 static void add_submissions(struct job *job, const struct pipeline *pipeline)

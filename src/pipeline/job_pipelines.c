@@ -119,7 +119,6 @@ static enum status encode_resources(struct run *run, struct submission *submissi
     const struct signal_info *signal = &signals[run->request->signal];
     struct record_encoder encoder = encoder_for(run, submission, NULL);
     bool is_json = run->received.format == &json_format;
-    struct buffer plain;
 
     if (is_json && !submission->node->info.relays_json) {
         return error_set(
@@ -130,19 +129,16 @@ static enum status encode_resources(struct run *run, struct submission *submissi
     if (!model->changed) {
         return record_copy(&encoder, &run->received, run->plain, &submission->record, err);
     }
-    buffer_init(&plain, MAX_MODEL_SIZE, encoder.meter);
+    SCOPED_BUFFER(plain, MAX_MODEL_SIZE, encoder.meter);
     if (is_json) {
         otlp_json_resources_encode(&model->profiles, signal->resources_field, &plain);
     } else {
         otlp_resources_encode(&model->profiles, &plain);
     }
-    enum status status = buffer_check(&plain, err);
-    if (status == STATUS_OK) {
-        status = record_rewrite(&encoder, &run->received, buffer_slice(&plain), &submission->record,
-                                err);
+    if (buffer_check(&plain, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&plain);
-    return status;
+    return record_rewrite(&encoder, &run->received, buffer_slice(&plain), &submission->record, err);
 }
 
 /* What the counters count: samples, or one request of another signal. */
@@ -181,9 +177,8 @@ static void fill_submission(struct run *run, struct submission *submission, stru
     const struct exporter_settings *settings = submission->node->info.settings;
     struct error *err = &submission->result.error;
     struct span span = run_begin_step(run);
-    struct arena arena;
+    SCOPED_ARENA(arena, MAX_MODEL_SIZE, &run->account.meter);
 
-    arena_init(&arena, MAX_MODEL_SIZE, &run->account.meter);
     submission->items = profiles_sample_count(&model->profiles);
     if (settings != NULL && settings->sample_types.len > 0) {
         submission->covers = (struct submission_range){.at = submission, .len = 1};
@@ -196,7 +191,6 @@ static void fill_submission(struct run *run, struct submission *submission, stru
              LOG_STRING("exporter", submission->node->exporter->id),
              LOG_INT("samples", submission->items),
              LOG_INT("bytes", record_body_size(&submission->record)));
-    arena_deinit(&arena);
 }
 
 static void count_processed(struct run *run, const struct component *processor, enum status status,
@@ -371,9 +365,8 @@ static struct submission *run_connector(struct run *run, const struct connection
     bool was_observed = run->observed;
     struct routes routes = {0};
     struct error err = {0};
-    struct arena arena;
+    SCOPED_ARENA(arena, MAX_MODEL_SIZE, &run->account.meter);
 
-    arena_init(&arena, MAX_MODEL_SIZE, &run->account.meter);
     err.status = divides ? find_routes(run, connector, model, &arena, &routes, &err) : STATUS_OK;
     for (uint32_t i = 0; i < connection->pipelines.len; i++) {
         const struct pipeline *next = connection->pipelines.at[i];
@@ -393,7 +386,6 @@ static struct submission *run_connector(struct run *run, const struct connection
         }
         submissions += next->submission_count;
     }
-    arena_deinit(&arena);
     return submissions;
 }
 
@@ -439,9 +431,8 @@ static void run_pipeline(struct run *run, const struct pipeline *pipeline,
     bool may_divide = pipeline->submission_count < model->covers.len;
     uint64_t offered = may_divide ? amount_of(run, model) : 0;
     struct error err = {0};
-    struct arena arena;
+    SCOPED_ARENA(arena, MAX_MODEL_SIZE, &run->account.meter);
 
-    arena_init(&arena, MAX_MODEL_SIZE, &run->account.meter);
     if (chosen != NULL && make_exclusive(model, &arena, &err) == STATUS_OK) {
         routes_keep(&model->profiles, chosen, &model->changes);
         /* So that the processors count and fetch nothing for the other parts' entries. */
@@ -461,7 +452,6 @@ static void run_pipeline(struct run *run, const struct pipeline *pipeline,
     } else {
         refuse(submissions, pipeline->submission_count, items, &err);
     }
-    arena_deinit(&arena);
 }
 
 void run_pipelines(struct run *run, const struct profiles *repaired)

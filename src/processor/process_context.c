@@ -85,16 +85,14 @@ static uint64_t window_end(const struct resource *resource, uint64_t arrival)
 static enum status is_in_container(const struct foreign_process *foreign, struct slice id,
                                    bool *is_in, struct error *err)
 {
-    struct buffer cgroups;
+    SCOPED_BUFFER(cgroups, MAX_CGROUP_FILE, NULL);
 
-    buffer_init(&cgroups, MAX_CGROUP_FILE, NULL);
     enum status status = foreign_process_read_file(foreign, "cgroup", &cgroups, err);
     struct slice rest = buffer_slice(&cgroups);
     *is_in = false;
     for (struct slice line; !*is_in && slice_next_field(&rest, '\n', &line);) {
         *is_in = slice_equal(container_id_in(line), id);
     }
-    buffer_deinit(&cgroups);
     return status;
 }
 

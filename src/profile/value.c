@@ -184,17 +184,10 @@ void value_append_text(struct buffer *out, const struct value *value)
 
 struct slice value_text(struct arena *arena, const struct value *value)
 {
-    struct buffer text;
-
     if (value->kind == VALUE_STRING) {
         return value->string;
     }
-    buffer_init(&text, arena->limit, arena->meter);
+    SCOPED_BUFFER(text, arena->limit, arena->meter);
     value_append_text(&text, value);
-    if (text.failure != STATUS_OK) {
-        arena_fail(arena, text.failure);
-    }
-    struct slice copy = arena_copy(arena, buffer_slice(&text));
-    buffer_deinit(&text);
-    return copy;
+    return buffer_copy(&text, arena);
 }

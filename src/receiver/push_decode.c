@@ -20,12 +20,11 @@ static enum status take_room(size_t *room, size_t size, struct error *err)
 enum status push_inflate(struct slice *bytes, size_t *room, struct arena *arena, struct error *err)
 {
     enum compression compression = compression_detect(*bytes);
-    struct buffer plain;
 
     if (compression == COMPRESSION_NONE) {
         return take_room(room, bytes->len, err);
     }
-    buffer_init(&plain, *room, arena->meter);
+    SCOPED_BUFFER(plain, *room, arena->meter);
     enum status status = compression_inflate(compression, *bytes, &plain, err);
 
     /* What a broken profile inflated to counts too, since it cost the time. */
@@ -34,7 +33,6 @@ enum status push_inflate(struct slice *bytes, size_t *room, struct arena *arena,
         *bytes = arena_copy(arena, buffer_slice(&plain));
         status = arena_check(arena, err);
     }
-    buffer_deinit(&plain);
     return status;
 }
 

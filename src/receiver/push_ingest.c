@@ -186,20 +186,16 @@ static enum status read_parts(const struct ingest *ingest, struct slice body, st
 
 static enum status add_counts(struct slice *lines, struct arena *arena, struct error *err)
 {
-    struct buffer folded;
+    SCOPED_BUFFER(folded, SIZE_MAX, arena->meter);
 
-    buffer_init(&folded, SIZE_MAX, arena->meter);
     for (struct slice line; slice_next_field(lines, '\n', &line);) {
         if (slice_trim(line).len > 0) {
             buffer_append(&folded, slice_trim(line));
             buffer_append_string(&folded, " 1\n");
         }
     }
-    enum status status = buffer_check(&folded, err);
-
-    *lines = arena_copy(arena, buffer_slice(&folded));
-    buffer_deinit(&folded);
-    return status != STATUS_OK ? status : arena_check(arena, err);
+    *lines = buffer_copy(&folded, arena);
+    return arena_check(arena, err);
 }
 
 /* Stacks in text do not say what they measure. The application's name may end in that. */

@@ -15,9 +15,8 @@ static void reply_success(struct upload *upload, const struct job_result *result
         HTTP_HEADER("grpc-accept-encoding", SLICE(ACCEPTED_ENCODINGS))};
     const struct http_header trailers[] = {HTTP_HEADER("grpc-status", SLICE("0"))};
     uint8_t prefix[GRPC_PREFIX_LEN] = {0};
-    struct buffer body;
+    SCOPED_BUFFER(body, SIZE_MAX, NULL);
 
-    buffer_init(&body, SIZE_MAX, NULL);
     buffer_append(&body, slice_of(prefix, sizeof prefix));
     upload->api->respond(upload, result, &body);
     if (body.failure == STATUS_OK) {
@@ -28,7 +27,6 @@ static void reply_success(struct upload *upload, const struct job_result *result
         .body = body.failure == STATUS_OK ? buffer_slice(&body) : slice_of(prefix, sizeof prefix),
         .trailers = HTTP_HEADERS(trailers)};
     upload_respond(upload, &response, GRPC_OK, NULL);
-    buffer_deinit(&body);
 }
 
 static void write_retry_info(enum grpc_code code, const struct job_result *result,
@@ -36,13 +34,11 @@ static void write_retry_info(enum grpc_code code, const struct job_result *resul
 {
     struct rpc_status status = {
         .code = (int)code, .has_retry_info = true, .retry_delay = result->retry_after};
-    struct buffer bytes;
+    SCOPED_BUFFER(bytes, SIZE_MAX, NULL);
 
     memcpy(status.message, result->error.message, sizeof status.message);
-    buffer_init(&bytes, SIZE_MAX, NULL);
     rpc_status_encode(&status, &protobuf_format, &bytes);
     base64_encode(buffer_slice(&bytes), false, text);
-    buffer_deinit(&bytes);
 }
 
 /* A refusal is one HEADERS frame. Relays halve a request on the words "larger than max". */
@@ -52,13 +48,12 @@ static void reply(struct upload *upload, const struct job_result *result)
     struct slice message =
         slice_trim(utf8_repair(&upload->arena, slice_from_string(result->error.message)));
     char number[4];
-    struct buffer text;
 
     if (code == GRPC_OK) {
         reply_success(upload, result);
         return;
     }
-    buffer_init(&text, SIZE_MAX, NULL);
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
     if (result->error.status == STATUS_TOO_LARGE && !slice_contains(message, "larger than max")) {
         buffer_append_string(&text, "larger than max: ");
     }
@@ -79,7 +74,6 @@ static void reply(struct upload *upload, const struct job_result *result)
         .status = upload->status != 0 ? upload->status : 200,
         .headers = {.at = headers, .len = ARRAY_LEN(headers) - (text.len == message_len)}};
     upload_respond(upload, &(struct http_message){.head = head}, code, result->error.message);
-    buffer_deinit(&text);
 }
 
 static void on_data(void *owner, struct slice bytes)

@@ -20,9 +20,8 @@ static void reply(struct upload *upload, const struct job_result *result)
 {
     struct arena *arena = &upload->arena;
     int status = status_of(upload, result);
-    struct buffer body;
+    SCOPED_BUFFER(body, SIZE_MAX, NULL);
 
-    buffer_init(&body, SIZE_MAX, NULL);
     header_list_add(arena, &upload->headers, "content-type",
                     slice_from_string(upload->api->respond(upload, result, &body)));
     if (result->retry_after > 0) {
@@ -39,7 +38,6 @@ static void reply(struct upload *upload, const struct job_result *result)
         .body = buffer_slice(&body)};
     upload_respond(upload, &response, grpc_code_of_result(result),
                    status >= 500 ? result->error.message : NULL);
-    buffer_deinit(&body);
 }
 
 static void on_data(void *owner, struct slice bytes)

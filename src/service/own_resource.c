@@ -17,9 +17,8 @@ struct config_pairs environment_pairs(const char *variable, struct arena *arena)
 {
     VECTOR(struct config_pair) pairs = {0};
     struct slice rest = slice_from_string(getenv(variable));
-    struct buffer text;
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
 
-    buffer_init(&text, SIZE_MAX, NULL);
     for (struct slice member, name, value; slice_next_field(&rest, ',', &member);) {
         if (slice_cut(member, '=', &name, &value) && slice_trim(name).len > 0) {
             text.len = 0;
@@ -30,7 +29,6 @@ struct config_pairs environment_pairs(const char *variable, struct arena *arena)
                                      .value = arena_string(arena, buffer_slice(&text))});
         }
     }
-    buffer_deinit(&text);
     return (struct config_pairs){.at = pairs.at, .len = pairs.len};
 }
 
@@ -117,10 +115,9 @@ void own_resource_publish(const struct key_values *attributes)
         {.key = SLICE(CONTEXT_KEY_MAP_KEY),
          .value = {.kind = VALUE_ARRAY, .array = {.at = &key, .len = 1, .cap = 1}}},
     };
-    struct buffer payload;
+    SCOPED_BUFFER(payload, SIZE_MAX, NULL);
     struct error err;
 
-    buffer_init(&payload, SIZE_MAX, NULL);
     otlp_write_resource(&payload, RESOURCE, &(struct resource){.attributes = *attributes});
     otlp_write_key_values(
         &payload, EXTRA_ATTRIBUTES,
@@ -130,5 +127,4 @@ void own_resource_publish(const struct key_values *attributes)
         log_info(NULL, "Profilers cannot read this process's context.",
                  LOG_STRING("error", err.message));
     }
-    buffer_deinit(&payload);
 }

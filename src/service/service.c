@@ -200,17 +200,15 @@ static void apply_settings(struct service *service, struct settings *settings)
 static void reload(struct service *service)
 {
     struct settings *settings;
-    struct buffer errors;
+    SCOPED_BUFFER(errors, 1 * MIB, NULL);
 
     systemd_notify_reloading();
     log_info(NULL, "Loading the configuration again.");
-    buffer_init(&errors, 1 * MIB, NULL);
     if (settings_load(service->sources, &settings, &errors) == STATUS_OK) {
         apply_settings(service, settings);
     } else {
         finish_reload(buffer_string(&errors));
     }
-    buffer_deinit(&errors);
 }
 
 static void abort_draining(void *context)

@@ -14,9 +14,7 @@ static const char *variable(const char *name)
 static bool read_source(const char *given, struct problems *problems, struct node *node)
 {
     struct slice rest = slice_from_string(given);
-    struct buffer text;
     struct error err;
-    bool read = false;
 
     if (slice_strip_prefix(&rest, "yaml:")) {
         return config_parse_yaml(rest, "yaml:", problems, node);
@@ -33,14 +31,12 @@ static bool read_source(const char *given, struct problems *problems, struct nod
         return false;
     }
     const char *path = given + (slice_starts_with(rest, "file:") ? strlen("file:") : 0);
-    buffer_init(&text, CONFIG_MAX_SIZE, NULL);
-    if (file_read(path, &text, &err) == STATUS_OK) {
-        read = config_parse_yaml(buffer_slice(&text), path, problems, node);
-    } else {
+    SCOPED_BUFFER(text, CONFIG_MAX_SIZE, NULL);
+    if (file_read(path, &text, &err) != STATUS_OK) {
         problem_add(problems, NULL, path[0] != '\0' ? path : "--config \"\"", "%s", err.message);
+        return false;
     }
-    buffer_deinit(&text);
-    return read;
+    return config_parse_yaml(buffer_slice(&text), path, problems, node);
 }
 
 static void overlay(struct node *root, struct node more, struct problems *problems)
@@ -60,7 +56,7 @@ static struct node read_set(const char *given, struct problems *problems)
 {
     const struct node origin = {.source = "--set"};
     struct node map = {.kind = NODE_MAP, .source = origin.source};
-    struct buffer path;
+    SCOPED_BUFFER(path, SIZE_MAX, NULL);
     struct slice key;
     struct slice value;
 
@@ -68,13 +64,11 @@ static struct node read_set(const char *given, struct problems *problems)
         problem_add(problems, &origin, NULL, "expected KEY=VALUE");
         return map;
     }
-    buffer_init(&path, SIZE_MAX, NULL);
     for (struct slice rest = slice_trim(key), part; slice_next_field(&rest, '.', &part);) {
         buffer_printf(&path, "%s" SLICE_FMT, path.len > 0 ? "::" : "", SLICE_ARG(part));
     }
     struct node nested = node_nest(problems->arena, buffer_slice(&path),
                                    "::", config_parse_value(value, &origin, problems->arena));
-    buffer_deinit(&path);
     node_add(problems->arena, &map, nested.key, nested);
     return map;
 }

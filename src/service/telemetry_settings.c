@@ -250,9 +250,8 @@ void telemetry_add_extensions(struct telemetry_settings *settings, bool optional
 enum status telemetry_apply(const struct telemetry_settings *settings, struct error *err)
 {
     const struct log_settings *logs = &settings->logs;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
 
-    arena_init(&arena, SIZE_MAX, NULL);
     struct log_field *resource =
         ARENA_ZEROED(&arena, struct log_field, settings->attributes.len + 1);
     struct log_field *fields = ARENA_ZEROED(&arena, struct log_field, logs->initial_fields.len + 1);
@@ -275,11 +274,10 @@ enum status telemetry_apply(const struct telemetry_settings *settings, struct er
         .capped = !logs->sampling.customized,
         .resource = logs->encoding != 0 && !logs->disable_zap_resource ? resource : NULL,
         .fields = fields};
-    enum status status = log_configure(&options, err);
-    arena_deinit(&arena);
-    if (status == STATUS_OK) {
-        tracing_configure(&settings->traces.tracing);
-        own_resource_publish(&settings->attributes);
+    if (log_configure(&options, err) != STATUS_OK) {
+        return err->status;
     }
-    return status;
+    tracing_configure(&settings->traces.tracing);
+    own_resource_publish(&settings->attributes);
+    return STATUS_OK;
 }

@@ -216,12 +216,17 @@ static int compare_stored(const void *left, const void *right)
     return (a->used > b->used) - (a->used < b->used);
 }
 
-static void evict_from(DIR *folder, uint64_t max_bytes, const char *kept, struct arena *arena)
+static void evict(const struct cache *cache, const char *kept)
 {
+    DIR *folder = opendir(cache->path);
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
     VECTOR(struct stored) others = {0};
     uint64_t total = 0;
     struct stat file;
 
+    if (folder == NULL) {
+        return;
+    }
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         struct slice name = slice_from_string(entry->d_name);
 
@@ -231,32 +236,18 @@ static void evict_from(DIR *folder, uint64_t max_bytes, const char *kept, struct
         }
         total += (uint64_t)file.st_size;
         if (!slice_is(name, kept)) {
-            (void)VECTOR_APPEND(arena, &others,
-                                (struct stored){.name = arena_string(arena, name),
+            (void)VECTOR_APPEND(&arena, &others,
+                                (struct stored){.name = arena_string(&arena, name),
                                                 .size = (uint64_t)file.st_size,
                                                 .used = file.st_atime});
         }
     }
-    if (total > max_bytes && others.len > 0) {
-        qsort(others.at, others.len, sizeof *others.at, compare_stored);
-    }
-    for (uint32_t i = 0; i < others.len && total > max_bytes; i++) {
+    VECTOR_SORT(others, compare_stored);
+    for (uint32_t i = 0; i < others.len && total > cache->max_bytes; i++) {
         unlinkat(dirfd(folder), others.at[i].name, 0);
         total -= others.at[i].size;
     }
-}
-
-static void evict(const struct cache *cache, const char *kept)
-{
-    DIR *folder = opendir(cache->path);
-    struct arena arena;
-
-    if (folder != NULL) {
-        arena_init(&arena, SIZE_MAX, NULL);
-        evict_from(folder, cache->max_bytes, kept, &arena);
-        arena_deinit(&arena);
-        closedir(folder);
-    }
+    closedir(folder);
 }
 
 /* There is no sync: what a crash tears fails its checksum, and is built again. */

@@ -221,10 +221,9 @@ uint32_t levels_note(struct levels *levels, const struct profiles *profiles, uin
 {
     uint32_t first = levels->snapshots.len;
     struct sample_keys keys;
-    struct arena scratch;
 
     levels->requests++;
-    arena_init_scratch(&scratch, levels->arena);
+    SCRATCH_ARENA(scratch, levels->arena);
     if (!profiles_have_levels(profiles)) {
         totals_add(&levels->totals, profiles);
     } else if (sample_keys_init(&keys, profiles, &scratch)) {
@@ -232,7 +231,6 @@ uint32_t levels_note(struct levels *levels, const struct profiles *profiles, uin
     } else {
         arena_fail(levels->arena, scratch.failure);
     }
-    arena_deinit(&scratch);
     return first;
 }
 

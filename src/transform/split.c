@@ -380,9 +380,8 @@ static enum status split(const struct profiles *profiles, const struct split_opt
         .allowance = max_total,
         .range = {.end = options->range.begin},
     };
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
 
-    arena_init_scratch(&scratch, profiles->arena);
     arena_init_scratch(&splitter.piece.arena, profiles->arena);
     bool ready = copier_init(&splitter.copier, profiles, &splitter.piece.model, &scratch, err) ==
                      STATUS_OK &&
@@ -391,7 +390,6 @@ static enum status split(const struct profiles *profiles, const struct split_opt
 
     *total = max_total - splitter.allowance;
     arena_deinit(&splitter.piece.arena);
-    arena_deinit(&scratch);
     return status;
 }
 

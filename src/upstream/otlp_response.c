@@ -224,7 +224,6 @@ void otlp_classify_grpc(const struct client_call *call, uint64_t now, struct sen
         http_header_count(call->trailers, "grpc-status") > 0 ? call->trailers : call->headers;
     struct slice status = http_header_value(status_fields, "grpc-status");
     struct slice body = buffer_slice(&call->body);
-    struct buffer spare;
 
     *result = (struct send_result){0};
     if (call->error.status != STATUS_OK && status.len == 0) {
@@ -235,7 +234,7 @@ void otlp_classify_grpc(const struct client_call *call, uint64_t now, struct sen
         classify_without_grpc_status(call, now, result);
         return;
     }
-    buffer_init(&spare, OTLP_MAX_REPLY, NULL);
+    SCOPED_BUFFER(spare, OTLP_MAX_REPLY, NULL);
     result->grpc_code = (int)grpc_code_parse(status);
     if (result->grpc_code == GRPC_OK) {
         struct slice encoding = body.len > 0 && body.data[0] == 1
@@ -247,7 +246,6 @@ void otlp_classify_grpc(const struct client_call *call, uint64_t now, struct sen
     } else {
         classify_grpc_refusal(status_fields, &spare, result);
     }
-    buffer_deinit(&spare);
 }
 
 /* An empty body is no web page, whatever its type: some frameworks call everything text/html. */
@@ -342,14 +340,13 @@ static const struct format_type *format_of(struct slice content_type)
 void otlp_classify_http(const struct client_call *call, uint64_t now, struct send_result *result)
 {
     const struct format_type *format = format_of(http_header_value(call->headers, "content-type"));
-    struct buffer spare;
 
     *result = (struct send_result){.http_status = call->status};
     if (call->status == 0) {
         classify_failure(call, result);
         return;
     }
-    buffer_init(&spare, OTLP_MAX_REPLY, NULL);
+    SCOPED_BUFFER(spare, OTLP_MAX_REPLY, NULL);
     struct slice body = plain_body(buffer_slice(&call->body), DIALECT_HTTP,
                                    http_header_value(call->headers, "content-encoding"), &spare);
     if (call->status / 100 == 2 && is_web_page(call, body)) {
@@ -365,5 +362,4 @@ void otlp_classify_http(const struct client_call *call, uint64_t now, struct sen
     } else {
         classify_http_refusal(call, body, format, now, result);
     }
-    buffer_deinit(&spare);
 }

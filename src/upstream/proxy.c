@@ -8,19 +8,14 @@
 
 struct slice basic_credential(struct arena *arena, struct slice userinfo)
 {
-    struct buffer plain;
-    struct buffer header;
+    SCOPED_BUFFER(plain, SIZE_MAX, NULL);
+    SCOPED_BUFFER(header, SIZE_MAX, NULL);
 
-    buffer_init(&plain, SIZE_MAX, NULL);
-    buffer_init(&header, SIZE_MAX, NULL);
     grpc_message_unescape(userinfo, &plain);
     buffer_append_string(&plain, slice_contains(userinfo, ":") ? "" : ":");
     buffer_append_string(&header, "Basic ");
     base64_encode(buffer_slice(&plain), true, &header);
-    struct slice credential = arena_copy(arena, buffer_slice(&header));
-    buffer_deinit(&plain);
-    buffer_deinit(&header);
-    return credential;
+    return buffer_copy(&header, arena);
 }
 
 static bool block_covers(struct slice network, struct slice prefix, const char *host)

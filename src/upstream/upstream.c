@@ -78,18 +78,15 @@ const struct config_schema upstream_schema = {.size = sizeof(struct upstream_set
 static struct slice binary_value(struct arena *arena, struct slice value)
 {
     uint8_t *decoded = ARENA_ARRAY(arena, uint8_t, value.len);
-    struct buffer text;
     size_t len;
 
     if (decoded == NULL || (base64_decode(value, decoded, &len) && !slice_contains(value, "-") &&
                             !slice_contains(value, "_"))) {
         return value;
     }
-    buffer_init(&text, SIZE_MAX, NULL);
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
     base64_encode(value, false, &text);
-    value = text.failure == STATUS_OK ? arena_copy(arena, buffer_slice(&text)) : value;
-    buffer_deinit(&text);
-    return value;
+    return buffer_copy(&text, arena);
 }
 
 static void add_configured_headers(struct upstream *upstream, bool grpc,
@@ -332,16 +329,14 @@ static void hide_headers(const struct upstream *upstream, struct slice tenant, c
 {
     struct header_list sent = {0};
     struct error ignored;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
 
-    arena_init(&arena, SIZE_MAX, NULL);
     add_missing(&arena, &sent, header_list_view(&upstream->headers));
     (void)set_headers(upstream, upstream->tenant.is_secret ? tenant : SLICE(""), &arena, &sent,
                       &ignored);
     VECTOR_FOR_EACH (header, sent) {
         hide_with_token(message, header->value, ' ');
     }
-    arena_deinit(&arena);
 }
 
 static void hide_credentials(struct component *authenticator, char *message)

@@ -102,9 +102,8 @@ static void write_head(const struct page *page, struct slice style, struct slice
 static enum status write_page(const struct page *page, struct buffer *out, struct error *err)
 {
     struct slice rest = web_file(SLICE("file.html"));
-    struct buffer text;
+    SCOPED_BUFFER(text, SIZE_MAX, out->meter);
 
-    buffer_init(&text, SIZE_MAX, out->meter);
     join_files(styles, &text);
     size_t style_len = text.len;
     join_files(scripts, &text);
@@ -117,9 +116,10 @@ static enum status write_page(const struct page *page, struct buffer *out, struc
         }
         buffer_append_byte(out, '\n');
     }
-    enum status status = buffer_check(&text, err);
-    buffer_deinit(&text);
-    return status == STATUS_OK ? buffer_check(out, err) : status;
+    if (buffer_check(&text, err) != STATUS_OK) {
+        return err->status;
+    }
+    return buffer_check(out, err);
 }
 
 static enum status build_flame(struct page *page, struct error *err)
@@ -136,14 +136,12 @@ static enum status build_flame(struct page *page, struct error *err)
 static enum status encode_page(struct page *page, struct buffer *out, struct changes *changes,
                                struct error *err)
 {
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, page->shown.profiles->arena);
 
-    arena_init_scratch(&scratch, page->shown.profiles->arena);
     flame_init(&page->flame, &scratch, page->base.profiles != NULL);
     enum status status =
         build_flame(page, err) == STATUS_OK ? write_page(page, out, err) : err->status;
     changes_add(changes, &stacks_cut, page->flame.stacks_cut);
-    arena_deinit(&scratch);
     return status;
 }
 

@@ -100,10 +100,9 @@ enum status folded_encode(const struct profiles *profiles, const struct encode_o
     const struct dictionary *dictionary = &profiles->dictionary;
     struct arena scratch;
     struct text_set texts = {.arena = &scratch};
-    struct buffer line;
+    SCOPED_BUFFER(line, out->limit, out->meter);
 
     arena_init_scratch(&scratch, profiles->arena);
-    buffer_init(&line, out->limit, out->meter);
     struct stack_weight *stacks =
         ARENA_ZEROED(&scratch, struct stack_weight, dictionary->stacks.len);
     int64_t *weights = ARENA_ZEROED(&scratch, int64_t, dictionary->stacks.len);
@@ -121,7 +120,6 @@ enum status folded_encode(const struct profiles *profiles, const struct encode_o
             buffer_printf(out, " %" PRId64 "\n", weights[i]);
         }
     }
-    buffer_deinit(&line);
     if (profiles_end_pass(profiles, &scratch, err) != STATUS_OK) {
         return err->status;
     }

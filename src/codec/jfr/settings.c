@@ -109,15 +109,11 @@ enum status jfr_settings_carry(struct jfr_settings *settings, struct slice bytes
                                struct meter *meter, struct error *err)
 {
     struct jfr_chunk chunk;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, meter);
 
-    arena_init(&arena, SIZE_MAX, meter);
-    enum status status = jfr_chunk_open(&chunk, bytes, &arena, err);
-
-    if (status == STATUS_OK) {
-        jfr_settings_read(settings, &chunk);
-        status = arena_check(&arena, err);
+    if (jfr_chunk_open(&chunk, bytes, &arena, err) != STATUS_OK) {
+        return err->status;
     }
-    arena_deinit(&arena);
-    return status;
+    jfr_settings_read(settings, &chunk);
+    return arena_check(&arena, err);
 }

@@ -64,16 +64,17 @@ static size_t patch(char *at)
     return memory;
 }
 
-static enum status load_copy(struct slice text, size_t max_memory, struct arena *arena,
-                             json_t **root, struct error *err)
+enum status json_load(struct slice text, size_t max_memory, json_t **root, struct error *err)
 {
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
     json_error_t fault;
 
+    *root = NULL;
     slice_strip_prefix(&text, UTF8_BOM);
-    text = utf8_valid(text) ? text : utf8_repair(arena, text);
-    char *copy = (char *)arena_string(arena, text);
+    text = utf8_valid(text) ? text : utf8_repair(&arena, text);
+    char *copy = (char *)arena_string(&arena, text);
 
-    if (arena_check(arena, err) != STATUS_OK) {
+    if (arena_check(&arena, err) != STATUS_OK) {
         return err->status;
     }
     if (strlen(copy) != text.len) {
@@ -88,15 +89,4 @@ static enum status load_copy(struct slice text, size_t max_memory, struct arena 
                          fault.line, fault.column, fault.text);
     }
     return STATUS_OK;
-}
-
-enum status json_load(struct slice text, size_t max_memory, json_t **root, struct error *err)
-{
-    struct arena arena;
-
-    *root = NULL;
-    arena_init(&arena, SIZE_MAX, NULL);
-    enum status status = load_copy(text, max_memory, &arena, root, err);
-    arena_deinit(&arena);
-    return status;
 }

@@ -88,14 +88,13 @@ static void write_old_sample(const struct encoder *encoder, const struct sample 
 /* A v1.7 sample has exactly one value, so one with a value for each timestamp becomes several. */
 static void write_old_samples(struct encoder *encoder, const struct profile *profile)
 {
-    struct buffer frames;
     uint32_t count = 0;
 
     /* Each Profile repeats the stacks that it shares: only the output's limit bounds the work. */
     if (encoder->out->failure != STATUS_OK || encoder->scratch.failure != STATUS_OK) {
         return;
     }
-    buffer_init(&frames, encoder->out->limit, encoder->out->meter);
+    SCOPED_BUFFER(frames, encoder->out->limit, encoder->out->meter);
     VECTOR_FOR_EACH (sample, profile->samples) {
         struct stack stack = encoder->profiles->dictionary.stacks.at[sample->stack];
 
@@ -117,10 +116,7 @@ static void write_old_samples(struct encoder *encoder, const struct profile *pro
     /* Written even if empty, since its wire type names the revision. */
     wire_put_bytes_always(encoder->out, encoder->layout->profile.location_indices,
                           buffer_slice(&frames));
-    if (frames.failure != STATUS_OK) {
-        arena_fail(&encoder->scratch, frames.failure);
-    }
-    buffer_deinit(&frames);
+    arena_fail(&encoder->scratch, frames.failure);
 }
 
 static void write_profile(struct encoder *encoder, const struct profile *profile)

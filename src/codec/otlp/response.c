@@ -33,9 +33,8 @@ static void pack(const ProtobufCMessage *message, ProtobufCBinaryData *field, co
                  struct buffer *out)
 {
     struct slice bytes = slice_from_string(text);
-    struct arena arena;
+    SCOPED_ARENA(arena, MIB, NULL);
 
-    arena_init(&arena, MIB, NULL);
     *field = binary_of(utf8_valid(bytes) ? bytes : utf8_repair(&arena, bytes));
 
     uint8_t *end = buffer_reserve(out, protobuf_c_message_get_packed_size(message));
@@ -43,7 +42,6 @@ static void pack(const ProtobufCMessage *message, ProtobufCBinaryData *field, co
     if (end != NULL) {
         out->len += protobuf_c_message_pack(message, end);
     }
-    arena_deinit(&arena);
 }
 
 void export_response_encode(const struct export_response *response,

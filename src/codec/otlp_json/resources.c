@@ -41,10 +41,9 @@ static void put_node(struct json_writer *out, struct json_node *node)
 /* The members that the model does not hold, as text with a comma before each. */
 static struct slice other_members(struct json_node *group, struct arena *arena)
 {
-    struct buffer text;
+    SCOPED_BUFFER(text, arena->limit, arena->meter);
     struct json_writer out = {.out = &text, .after_value = true};
 
-    buffer_init(&text, arena->limit, arena->meter);
     JSON_FOR_EACH_KEY (key, group) {
         struct slice name = json_node_text(key);
 
@@ -53,12 +52,7 @@ static struct slice other_members(struct json_node *group, struct arena *arena)
             put_node(&out, key + 1);
         }
     }
-    if (text.failure != STATUS_OK) {
-        arena_fail(arena, text.failure);
-    }
-    struct slice members = arena_copy(arena, buffer_slice(&text));
-    buffer_deinit(&text);
-    return members;
+    return buffer_copy(&text, arena);
 }
 
 static enum status read_groups(struct json_node *root, const char *member, struct profiles *model,

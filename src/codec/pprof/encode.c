@@ -174,12 +174,11 @@ static void write_label(struct encoder *encoder, struct buffer *out,
 static struct slice labels_of(struct encoder *encoder, uint32_t index)
 {
     const struct attribute *attribute = &encoder->profiles->dictionary.attributes.at[index];
-    struct buffer labels;
 
     if (encoder->labels[index].len > 0) {
         return encoder->labels[index];
     }
-    buffer_init(&labels, encoder->out->limit, encoder->out->meter);
+    SCOPED_BUFFER(labels, encoder->out->limit, encoder->out->meter);
     if (attribute->value.kind == VALUE_ARRAY) {
         VECTOR_FOR_EACH (element, attribute->value.array) {
             write_label(encoder, &labels, attribute, element);
@@ -192,7 +191,6 @@ static struct slice labels_of(struct encoder *encoder, uint32_t index)
     } else if (labels.len > 0) {
         encoder->labels[index] = arena_copy(&encoder->scratch, buffer_slice(&labels));
     }
-    buffer_deinit(&labels);
     return encoder->labels[index];
 }
 
@@ -431,7 +429,6 @@ static void write_sample_types(struct encoder *encoder, struct changes *changes)
 static void write_header(struct encoder *encoder, const struct profile_cursor *shown,
                          struct changes *changes)
 {
-
     if (shown->profile == NULL) {
         write_value_type(encoder->out, PPROF_SAMPLE_TYPES, intern(encoder, SLICE("samples")),
                          intern(encoder, SLICE("count")));

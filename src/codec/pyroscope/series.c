@@ -140,7 +140,9 @@ enum status series_read_json(struct slice request, struct arena *arena, struct s
     enum status status = json_parse(request, true, arena, &tree, err);
 
     JSON_FOR_EACH (series, status == STATUS_OK ? member(tree.root, "series") : NULL) {
-        status = status == STATUS_OK ? read_json_series(series, arena, list, err) : status;
+        if ((status = read_json_series(series, arena, list, err)) != STATUS_OK) {
+            break;
+        }
     }
     json_tree_deinit(&tree);
     return status;

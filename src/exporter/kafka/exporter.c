@@ -142,10 +142,9 @@ static enum status renew_producer(struct component *self, struct error *err)
 static void send_record(struct component *self, struct attempt *attempt)
 {
     struct kafka_envelope envelope;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
     struct error err;
 
-    arena_init(&arena, SIZE_MAX, NULL);
     if (renew_producer(self, &err) != STATUS_OK) {
         attempt_fail_soon(attempt, self->runtime->loop, &err);
     } else if (address_record(self->settings, attempt, &arena, &envelope, &err) != STATUS_OK) {
@@ -155,7 +154,6 @@ static void send_record(struct component *self, struct attempt *attempt)
         envelope.headers = make_headers(self->settings, attempt);
         kafka_producer_send(self->state, attempt, &envelope);
     }
-    arena_deinit(&arena);
 }
 
 static void cancel(struct component *self, struct attempt *attempt)

@@ -73,7 +73,7 @@ enum status kafka_producer_new(struct component *exporter, struct kafka_producer
 {
     const struct kafka_exporter_settings *settings = exporter->settings;
     struct kafka_producer *made = calloc(1, sizeof *made);
-    struct buffer properties;
+    SCOPED_BUFFER(properties, SIZE_MAX, NULL);
 
     if (made == NULL) {
         return error_memory(err, STATUS_NO_MEMORY);
@@ -81,11 +81,9 @@ enum status kafka_producer_new(struct component *exporter, struct kafka_producer
     made->client = (struct kafka_client){
         .owner = exporter, .settings = &settings->kafka, .on_event = on_event};
     list_init(&made->deliveries);
-    buffer_init(&properties, SIZE_MAX, NULL);
     kafka_properties_of_producer(&properties, settings);
     enum status status = kafka_client_open(&made->client, RD_KAFKA_PRODUCER, &properties, err);
 
-    buffer_deinit(&properties);
     if (status != STATUS_OK) {
         kafka_producer_free(made);
         return status;

@@ -60,9 +60,8 @@ static void write_form(const struct token_request *request, struct buffer *form)
 enum status token_request_encode(struct token_request *request, struct arena *arena,
                                  struct error *err)
 {
-    struct buffer text;
+    SCOPED_BUFFER(text, SIZE_MAX, NULL);
 
-    buffer_init(&text, SIZE_MAX, NULL);
     /* RFC 6749, 2.3.1: the id and the secret are form-encoded even inside the header. */
     query_escape(request->client_id, &text);
     buffer_append_byte(&text, ':');
@@ -80,11 +79,8 @@ enum status token_request_encode(struct token_request *request, struct arena *ar
 
     text.len = 0;
     write_form(request, &text);
-    request->body = arena_copy(arena, buffer_slice(&text));
-
-    enum status status = buffer_check(&text, err);
-    buffer_deinit(&text);
-    return status == STATUS_OK ? arena_check(arena, err) : status;
+    request->body = buffer_copy(&text, arena);
+    return arena_check(arena, err);
 }
 
 static void hide_request(const struct token_request *request, char *message)

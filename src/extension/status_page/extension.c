@@ -104,11 +104,10 @@ static bool is_from_another_site(const struct http_head *head)
 static void serve_status(struct state *state, struct server_exchange *exchange)
 {
     int64_t now = clock_steady();
-    struct buffer out;
+    SCOPED_BUFFER(out, MAX_STATUS_SIZE, NULL);
     struct json_writer json = {.out = &out};
     struct error err;
 
-    buffer_init(&out, MAX_STATUS_SIZE, NULL);
     json_put_open(&json, NULL, '{');
     overview_write(state->port.component, &json);
     senders_write(state->senders, &json);
@@ -121,7 +120,6 @@ static void serve_status(struct state *state, struct server_exchange *exchange)
     } else {
         reply_refuse(exchange, 503, err.message);
     }
-    buffer_deinit(&out);
 }
 
 static void serve_file(struct server_exchange *exchange, struct slice path)

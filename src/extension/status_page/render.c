@@ -205,19 +205,15 @@ static void write_flame(const struct render *render, struct json_writer *out)
 static enum status write_pprof(struct render *render, struct buffer *out, struct error *err)
 {
     const struct encode_options options = {.format = &pprof_format};
-    struct buffer plain;
 
     if (profiles_differ_in_drop_frames(&render->merged) &&
         profiles_drop_frames(&render->merged, &render->changes, err) != STATUS_OK) {
         return err->status;
     }
-    buffer_init(&plain, MIN(out->limit, render->pprof_limit), out->meter);
-    enum status status =
-        profiles_encode(&render->merged, &options, &plain, &render->changes, err) == STATUS_OK
-            ? compression_deflate(COMPRESSION_GZIP, 0, buffer_slice(&plain), out, err)
-            : err->status;
-    buffer_deinit(&plain);
-    return status;
+    SCOPED_BUFFER(plain, MIN(out->limit, render->pprof_limit), out->meter);
+    return profiles_encode(&render->merged, &options, &plain, &render->changes, err) == STATUS_OK
+               ? compression_deflate(COMPRESSION_GZIP, 0, buffer_slice(&plain), out, err)
+               : err->status;
 }
 
 static enum status write_result(struct render *render, struct buffer *out, struct error *err)

@@ -78,14 +78,13 @@ static void on_connected(void *context)
     struct client_connection *connection = context;
     const struct client_options *options = &connection->client->options;
     char text[ADDRESS_TEXT_SIZE];
-    struct buffer request;
 
     timer_start(&connection->timer, HANDSHAKE_TIMEOUT);
     if (!options->has_proxy || client_speaks_to_proxy(options)) {
         reach_origin(connection);
         return;
     }
-    buffer_init(&request, HTTP_MAX_HEADER_BYTES, NULL);
+    SCOPED_BUFFER(request, HTTP_MAX_HEADER_BYTES, NULL);
     address_format(&options->address, text);
     buffer_printf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", text, text);
     if (options->proxy_authorization.len > 0) {
@@ -95,7 +94,6 @@ static void on_connected(void *context)
     buffer_append_string(&request, "\r\n");
     socket_stream_write(connection->http.stream, buffer_slice(&request));
     socket_stream_flush(connection->http.stream);
-    buffer_deinit(&request);
 }
 
 void client_connection_connect(struct client_connection *connection)

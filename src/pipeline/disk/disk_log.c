@@ -131,16 +131,14 @@ static enum status recover_segments(struct disk_log *log, struct disk_recovery *
 {
     struct file_names names = {0};
     enum status status = STATUS_OK;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
 
-    arena_init(&arena, SIZE_MAX, NULL);
     if (!disk_list(log->directory, &arena, &names)) {
         status = error_from_errno(err, "cannot list it");
     }
     for (uint32_t i = 0; status == STATUS_OK && i < names.len; i++) {
         status = recover_segment(log, names.at[i], recovery, err);
     }
-    arena_deinit(&arena);
     return status;
 }
 

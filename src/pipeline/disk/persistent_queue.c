@@ -46,15 +46,13 @@ static void run_writes(struct disk_log *log, struct list *writes)
 
 static enum status read_item(struct disk_log *log, struct disk_read_item *item, struct error *err)
 {
-    struct buffer body;
+    SCOPED_BUFFER(body, SIZE_MAX, NULL);
 
-    buffer_init(&body, SIZE_MAX, NULL);
     enum status status = disk_log_read(log, item->stored->position, &body, err);
 
     if (status == STATUS_OK && (item->body = blob_from_buffer(&body)) == NULL) {
         status = error_memory(err, STATUS_NO_MEMORY);
     }
-    buffer_deinit(&body);
     return status;
 }
 

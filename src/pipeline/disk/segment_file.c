@@ -146,16 +146,13 @@ enum status segment_file_read(const struct segment_file *file, uint64_t offset, 
                               struct error *err)
 {
     struct segment_header header;
-    struct buffer metadata;
     enum status status = read_header(file, offset, &header, err);
 
     if (status != STATUS_OK) {
         return status;
     }
-    buffer_init(&metadata, SIZE_MAX, NULL);
-    status = read_record(file, offset, &header, &metadata, body, SIZE_MAX, err);
-    buffer_deinit(&metadata);
-    return status;
+    SCOPED_BUFFER(metadata, SIZE_MAX, NULL);
+    return read_record(file, offset, &header, &metadata, body, SIZE_MAX, err);
 }
 
 /* Makes one released record of those from `begin` to `end`, and frees the blocks of its body. The

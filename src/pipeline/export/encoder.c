@@ -56,17 +56,12 @@ static enum status compress_body(const struct record_encoder *encoder, struct sl
                                  struct record *record, struct error *err)
 {
     const struct record_options *options = encoder->options;
-    struct buffer body;
+    SCOPED_BUFFER(body, SIZE_MAX, encoder->meter);
 
-    buffer_init(&body, SIZE_MAX, encoder->meter);
-    enum status status =
-        compression_deflate(options->compression, options->level, plain, &body, err);
-
-    if (status == STATUS_OK) {
-        status = take_body(encoder, &body, record, err);
+    if (compression_deflate(options->compression, options->level, plain, &body, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&body);
-    return status;
+    return take_body(encoder, &body, record, err);
 }
 
 static uint64_t count_profiles(const struct profiles *profiles)
@@ -96,9 +91,8 @@ static enum status encode(const struct record_encoder *encoder, const struct pro
                           size_t size_hint, struct record *record, struct error *err)
 {
     const struct record_options *options = encoder->options;
-    struct buffer plain;
+    SCOPED_BUFFER(plain, MAX_PLAIN_SIZE, encoder->meter);
 
-    buffer_init(&plain, MAX_PLAIN_SIZE, encoder->meter);
     buffer_reserve(&plain, size_hint + size_hint / 8 + KIB);
     enum status status =
         profiles_encode(profiles, &options->encoding, &plain, encoder->changes, err);
@@ -118,7 +112,6 @@ static enum status encode(const struct record_encoder *encoder, const struct pro
                      ? take_body(encoder, &plain, record, err)
                      : compress_body(encoder, buffer_slice(&plain), record, err);
     }
-    buffer_deinit(&plain);
     return status;
 }
 
@@ -289,9 +282,8 @@ enum status records_merge(const struct record_encoder *encoder, const struct rec
                           size_t count, struct record *merged, struct error *err)
 {
     struct profiles profiles;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, encoder->meter);
 
-    arena_init(&arena, SIZE_MAX, encoder->meter);
     struct buffer *inflated = ARENA_ZEROED(&arena, struct buffer, count);
     enum status status = inflated != NULL
                              ? decode_and_merge(sources, count, inflated, &arena, &profiles, err)
@@ -305,7 +297,6 @@ enum status records_merge(const struct record_encoder *encoder, const struct rec
         merged->standalone_size += sources[i].standalone_size;
         buffer_deinit(&inflated[i]);
     }
-    arena_deinit(&arena);
     return status;
 }
 
@@ -386,16 +377,14 @@ enum status record_cut(const struct record_encoder *encoder, const struct record
 {
     struct buffer inflated = {0};
     struct profiles profiles;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, encoder->meter);
     enum status status;
 
-    arena_init(&arena, SIZE_MAX, encoder->meter);
     if (source->signal != SIGNAL_PROFILES) {
         status = recompress(encoder, source, &inflated, sink, err);
     } else if ((status = decode(source, &inflated, &arena, &profiles, err)) == STATUS_OK) {
         status = records_encode_pieces(encoder, &profiles, range, sink, err);
     }
     buffer_deinit(&inflated);
-    arena_deinit(&arena);
     return status;
 }

@@ -156,10 +156,9 @@ static enum status open_log(struct sending_queue *queue, const struct storage_op
     struct recovery recovery = {.queue = queue};
     struct disk_recovery reading = {
         .found = on_found, .context = &recovery, .progress = &recovery.progress};
-    struct buffer name;
+    SCOPED_BUFFER(name, 4 * KIB, NULL);
 
     buffer_init(&recovery.progress, DISK_MAX_PROGRESS, NULL);
-    buffer_init(&name, 4 * KIB, NULL);
     const char *text = name_directory(queue, &name);
     enum status status = buffer_check(&name, err);
 
@@ -167,7 +166,6 @@ static enum status open_log(struct sending_queue *queue, const struct storage_op
         status = disk_log_open(storage, text, &reading, log, err);
     }
     queue->damaged = reading.damaged;
-    buffer_deinit(&name);
     buffer_deinit(&recovery.progress);
     return status;
 }

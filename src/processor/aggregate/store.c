@@ -51,21 +51,18 @@ enum status stored_request_encode(const struct origin *origin, const struct prof
 {
     const struct encode_options options = {.format = &protobuf_format, .revision = STORED_REVISION};
     struct changes changes = {0};
-    struct buffer plain;
 
     wire_put_varint(metadata, FIELD_VERSION, FORMAT_VERSION);
     wire_put_bytes(metadata, FIELD_HEADERS, origin->headers);
     wire_put_varint(metadata, FIELD_IS_FILE, origin->is_file);
     wire_put_varint(metadata, FIELD_BESIDE_CPU, origin->beside_cpu);
     wire_put_fixed64(metadata, FIELD_SENDER, origin->sender);
-    buffer_init(&plain, SIZE_MAX, profiles->arena->meter);
-    enum status status = profiles_encode(profiles, &options, &plain, &changes, err);
-
-    if (status == STATUS_OK) {
-        status = compression_deflate(COMPRESSION_ZSTD, 0, buffer_slice(&plain), body, err);
+    SCOPED_BUFFER(plain, SIZE_MAX, profiles->arena->meter);
+    if (profiles_encode(profiles, &options, &plain, &changes, err) != STATUS_OK ||
+        compression_deflate(COMPRESSION_ZSTD, 0, buffer_slice(&plain), body, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&plain);
-    return status == STATUS_OK ? buffer_check(metadata, err) : status;
+    return buffer_check(metadata, err);
 }
 
 enum status stored_request_decode(struct slice metadata, struct slice body, struct buffer *plain,
@@ -176,24 +173,20 @@ enum status store_acquire(const struct component *processor, const char *pipelin
                           struct error *err)
 {
     char resolved[PATH_MAX];
-    struct buffer path;
 
     if (realpath(storage->directory, resolved) == NULL) {
         return error_from_errno(err, "cannot find %s", storage->directory);
     }
-    buffer_init(&path, SIZE_MAX, NULL);
+    SCOPED_BUFFER(path, SIZE_MAX, NULL);
     buffer_printf(&path, "%s/processor_", resolved);
     append_escaped(&path, processor->id);
     buffer_append_byte(&path, '+');
     append_escaped(&path, pipeline);
     const char *text = buffer_string(&path);
-    enum status status = buffer_check(&path, err);
-
-    if (status == STATUS_OK) {
-        status = find_or_open(text, storage, processor->runtime->blocking, store, err);
+    if (buffer_check(&path, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&path);
-    return status;
+    return find_or_open(text, storage, processor->runtime->blocking, store, err);
 }
 
 void store_release(struct store *store)

@@ -57,13 +57,12 @@ static enum status select_objects(struct api *api, const struct k8s_settings *se
     const struct pod_filter *filter = &settings->filter;
     const struct object_kind_info *kind = &object_kinds[api->kind];
     struct selector node = {.key = "spec.nodeName", .value = k8s_node(settings), .op = OP_EQUALS};
-    struct buffer path;
 
     if (filter->node_from_env_var[0] != '\0' && node.value[0] == '\0') {
         return error_set(err, STATUS_INVALID, "filter.node_from_env_var: %s is not set",
                          filter->node_from_env_var);
     }
-    buffer_init(&path, SIZE_MAX, NULL);
+    SCOPED_BUFFER(path, SIZE_MAX, NULL);
     buffer_append_string(&path, kind->group);
     if (filter->namespace[0] != '\0' && !kind->is_global) {
         buffer_append_string(&path, "/namespaces/");
@@ -78,10 +77,8 @@ static enum status select_objects(struct api *api, const struct k8s_settings *se
         node.key = "metadata.name";
         append_selectors(&path, "fieldSelector=", (struct config_blocks){0}, &node);
     }
-    api->objects = arena_copy(&api->arena, buffer_slice(&path));
-    enum status status = buffer_check(&path, err);
-    buffer_deinit(&path);
-    return status == STATUS_OK ? arena_check(&api->arena, err) : status;
+    api->objects = buffer_copy(&path, &api->arena);
+    return arena_check(&api->arena, err);
 }
 
 enum status api_open(struct api *api, const struct component *component, enum object_kind kind,

@@ -18,13 +18,11 @@ struct kubeconfig {
 
 static enum status load_file(struct kubeconfig *config, const char *path, struct error *err)
 {
-    struct buffer text;
-    struct buffer errors;
+    SCOPED_BUFFER(text, CONFIG_MAX_SIZE, NULL);
+    SCOPED_BUFFER(errors, ERROR_MESSAGE_SIZE * KIB, NULL);
     struct problems problems = {.arena = config->arena, .errors = &errors};
     struct node root;
 
-    buffer_init(&text, CONFIG_MAX_SIZE, NULL);
-    buffer_init(&errors, ERROR_MESSAGE_SIZE * KIB, NULL);
     enum status status = file_read(path, &text, err);
     if (status != STATUS_OK) {
         error_prefix(err, "%s", path);
@@ -34,8 +32,6 @@ static enum status load_file(struct kubeconfig *config, const char *path, struct
         status = error_set(err, STATUS_MALFORMED, SLICE_FMT,
                            SLICE_ARG(slice_trim(buffer_slice(&errors))));
     }
-    buffer_deinit(&text);
-    buffer_deinit(&errors);
     return status;
 }
 

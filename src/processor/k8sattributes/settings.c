@@ -345,9 +345,8 @@ bool k8s_settings_equal(const struct k8s_settings *a, const struct k8s_settings 
 {
     const struct k8s_settings *both[] = {a, b};
     struct buffer texts[2];
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
 
-    arena_init(&arena, SIZE_MAX, NULL);
     for (size_t i = 0; i < ARRAY_LEN(both); i++) {
         struct node tree = config_describe(&k8s_schema, both[i], false, &arena);
 
@@ -360,6 +359,5 @@ bool k8s_settings_equal(const struct k8s_settings *a, const struct k8s_settings 
 
     buffer_deinit(&texts[0]);
     buffer_deinit(&texts[1]);
-    arena_deinit(&arena);
     return equal;
 }

@@ -92,10 +92,9 @@ static void take_object(struct watcher *watcher, const json_t *json)
 {
     const char *id = watcher->component->id;
     struct parsed_object parsed;
-    struct arena arena;
+    SCOPED_ARENA(arena, API_MAX_ANSWER, NULL);
     struct error err;
 
-    arena_init(&arena, API_MAX_ANSWER, NULL);
     enum status status =
         watcher->kind == OBJECT_POD
             ? pod_parse(json, watcher->settings, slice_from_string(watcher->cluster_uid), &arena,
@@ -114,7 +113,6 @@ static void take_object(struct watcher *watcher, const json_t *json)
     } else if (parsed.left_out > 0) {
         metric_add(METRIC(&left_out, id, "field"), parsed.left_out);
     }
-    arena_deinit(&arena);
 }
 
 static enum status take_version(struct watcher *watcher, const json_t *metadata, struct error *err)

@@ -240,15 +240,12 @@ struct slice detection_look_up(struct detection *detection, enum name_query quer
 
 struct slice detection_read_file(struct detection *detection, const char *path)
 {
-    struct buffer content;
+    SCOPED_BUFFER(content, 4 * MIB, NULL);
     struct error ignored;
 
-    buffer_init(&content, 4 * MIB, NULL);
-    struct slice text = file_read(path, &content, &ignored) == STATUS_OK
-                            ? arena_copy(&detection->arena, slice_trim(buffer_slice(&content)))
-                            : SLICE("");
-    buffer_deinit(&content);
-    return text;
+    return file_read(path, &content, &ignored) == STATUS_OK
+               ? arena_copy(&detection->arena, slice_trim(buffer_slice(&content)))
+               : SLICE("");
 }
 
 bool detection_wants(const struct detection *detection, const char *key)
@@ -264,15 +261,13 @@ bool detection_wants(const struct detection *detection, const char *key)
 bool detection_wants_tag(struct detection *detection, struct slice key)
 {
     struct matcher matcher;
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, &detection->arena);
     bool wanted = false;
 
-    arena_init_scratch(&scratch, &detection->arena);
     matcher_init(&matcher, &scratch);
     VECTOR_FOR_EACH (pattern, detection->settings->tag_patterns) {
         wanted |= regex_matches(*pattern, utf8_repair(&scratch, key), &matcher);
     }
-    arena_deinit(&scratch);
     return wanted;
 }
 

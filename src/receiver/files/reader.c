@@ -200,16 +200,14 @@ enum status reader_has_time(const struct reader *reader, bool *has_time, struct 
     struct findings findings = {0};
     struct profiles profiles;
     struct error problem;
-    struct arena arena;
 
     decoding.format = reader->capture.format;
     /* Times of a monotonic clock tell two recordings apart too, wherever they are anchored. */
     decoding.end_time = INT64_MAX;
-    arena_init(&arena, SIZE_MAX, reader->options.meter);
+    SCOPED_ARENA(arena, SIZE_MAX, reader->options.meter);
     enum status status =
         profiles_read(reader->capture.request, &decoding, &arena, &profiles, &findings, &problem);
     *has_time = status != STATUS_OK || profiles_have_times(&profiles);
-    arena_deinit(&arena);
     return status == STATUS_NO_MEMORY ? error_memory(err, status) : STATUS_OK;
 }
 

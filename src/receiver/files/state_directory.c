@@ -37,15 +37,13 @@ static void add_word(struct buffer *owner, struct slice text)
 
 static void add_command(struct buffer *owner, const char *working_directory)
 {
-    struct buffer command;
+    SCOPED_BUFFER(command, SIZE_MAX, NULL);
     struct error ignored;
 
-    buffer_init(&command, SIZE_MAX, NULL);
     buffer_append_string(&command, working_directory);
     if (file_read("/proc/self/cmdline", &command, &ignored) == STATUS_OK) {
         add_word(owner, buffer_slice(&command));
     }
-    buffer_deinit(&command);
 }
 
 /* A link may lead elsewhere at the next start, and one folder has many spellings, so an entry
@@ -68,19 +66,13 @@ const char *state_owner(struct config_strings include, struct arena *arena)
 {
     char room[PATH_MAX];
     const char *working_directory = getcwd(room, sizeof room) != NULL ? room : "";
-    struct buffer owner;
+    SCOPED_BUFFER(owner, SIZE_MAX, NULL);
 
-    buffer_init(&owner, SIZE_MAX, NULL);
     add_command(&owner, working_directory);
     VECTOR_FOR_EACH (entry, include) {
         add_entry(&owner, *entry, working_directory, arena);
     }
-    const char *text = arena_string(arena, buffer_slice(&owner));
-    if (owner.failure != STATUS_OK) {
-        arena_fail(arena, owner.failure);
-    }
-    buffer_deinit(&owner);
-    return text;
+    return (const char *)buffer_copy(&owner, arena).data;
 }
 
 /* NULL if the environment names none. */
@@ -232,13 +224,10 @@ enum status state_directory_open(const struct component *receiver, struct state_
                                  struct error *err)
 {
     const struct files_settings *settings = receiver->settings;
-    struct arena arena;
 
     if (strcmp(settings->state_directory, STATE_DIRECTORY_NONE) == 0) {
         return STATUS_OK;
     }
-    arena_init(&arena, SIZE_MAX, NULL);
-    enum status status = open_state(receiver, state, &arena, err);
-    arena_deinit(&arena);
-    return status;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
+    return open_state(receiver, state, &arena, err);
 }

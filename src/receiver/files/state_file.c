@@ -180,15 +180,12 @@ static enum status load_text(struct state_file *state, struct map *records, stru
 
 enum status state_file_load(struct state_file *state, struct map *records, struct error *err)
 {
-    struct buffer text;
-
     if (state->path == NULL || (access(state->path, F_OK) != 0 && errno == ENOENT)) {
         return STATUS_OK;
     }
-    buffer_init(&text, MAX_STATE_SIZE, NULL);
+    SCOPED_BUFFER(text, MAX_STATE_SIZE, NULL);
     bool loaded = file_read(state->path, &text, err) == STATUS_OK &&
                   load_text(state, records, buffer_slice(&text), err) == STATUS_OK;
-    buffer_deinit(&text);
     return loaded ? STATUS_OK : error_prefix(err, "state file %s", state->path);
 }
 
@@ -237,10 +234,9 @@ static enum status sync_folder(const struct state_file *state, struct error *err
 
 static enum status rewrite(struct state_file *state, const struct map *records, struct error *err)
 {
-    struct buffer text;
+    SCOPED_BUFFER(text, MAX_STATE_SIZE, NULL);
     size_t lines = 0;
 
-    buffer_init(&text, MAX_STATE_SIZE, NULL);
     buffer_printf(&text, HEADER_2 "%s\n", state->owner != NULL ? state->owner : "");
     for (const struct file_record *record = map_next(records, NULL); record != NULL;
          record = map_next(records, record)) {
@@ -252,7 +248,6 @@ static enum status rewrite(struct state_file *state, const struct map *records, 
     bool written = buffer_check(&text, err) == STATUS_OK &&
                    file_replace(state->path, buffer_slice(&text), err) == STATUS_OK &&
                    sync_folder(state, err) == STATUS_OK;
-    buffer_deinit(&text);
     if (!written) {
         return err->status;
     }
@@ -292,10 +287,9 @@ static struct file_record *next_record(const struct map *records, struct file_re
 static enum status append(struct state_file *state, const struct map *records,
                           struct file_record *only, struct error *err)
 {
-    struct buffer text;
+    SCOPED_BUFFER(text, MAX_STATE_SIZE, NULL);
     size_t lines = 0;
 
-    buffer_init(&text, MAX_STATE_SIZE, NULL);
     /* The mark keeps the start of a torn line from passing for a whole one. */
     buffer_append_string(&text, state->ends_in_line ? "" : "!\n");
     for (const struct file_record *record = NULL;
@@ -308,7 +302,6 @@ static enum status append(struct state_file *state, const struct map *records,
     bool written = buffer_check(&text, err) == STATUS_OK &&
                    (lines == 0 || append_text(state, buffer_slice(&text), err) == STATUS_OK);
     state->lines += written ? lines : 0;
-    buffer_deinit(&text);
     return written ? STATUS_OK : err->status;
 }
 

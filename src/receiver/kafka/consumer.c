@@ -161,13 +161,11 @@ static struct kafka_consumer *consumer_new(struct component *receiver, enum sign
 
 static enum status open_handle(struct kafka_consumer *consumer, struct error *err)
 {
-    struct buffer properties;
+    SCOPED_BUFFER(properties, SIZE_MAX, NULL);
 
-    buffer_init(&properties, SIZE_MAX, NULL);
     kafka_properties_of_consumer(&properties, consumer_settings(consumer), consumer->signal);
     enum status status = kafka_client_open(&consumer->client, RD_KAFKA_CONSUMER, &properties, err);
 
-    buffer_deinit(&properties);
     if (status == STATUS_OK) {
         consumer->records = rd_kafka_queue_new(consumer->client.handle);
         kafka_client_watch(&consumer->client, consumer->records);

@@ -179,19 +179,15 @@ static void add_profiles(const struct sum *sum, struct profiles *view)
 enum status sum_read(struct sum *sum, struct profiles *profiles, struct error *err)
 {
     struct profiles view;
-    struct arena scratch;
 
     add_up_levels(sum);
-    arena_init_scratch(&scratch, profiles->arena);
-    enum status status = profiles_clone(&view, &sum->target.profiles, &scratch, err);
-
-    if (status == STATUS_OK) {
-        add_profiles(sum, &view);
-        status = arena_check(&scratch, err);
+    SCRATCH_ARENA(scratch, profiles->arena);
+    if (profiles_clone(&view, &sum->target.profiles, &scratch, err) != STATUS_OK) {
+        return err->status;
     }
-    if (status == STATUS_OK) {
-        status = profiles_merge(profiles, &view, err);
+    add_profiles(sum, &view);
+    if (arena_check(&scratch, err) != STATUS_OK) {
+        return err->status;
     }
-    arena_deinit(&scratch);
-    return status;
+    return profiles_merge(profiles, &view, err);
 }

@@ -182,13 +182,12 @@ enum status watched_dump_open(struct watched_dump *dump, const struct reader *re
     struct meter *meter = reader->options.meter;
     struct findings findings = {0};
     struct profiles profiles;
-    struct arena model;
 
     watched_dump_close(dump);
     if (!may_be_heap_dump(decoding.format, reader->request)) {
         return STATUS_OK;
     }
-    arena_init(&model, SIZE_MAX, meter);
+    SCOPED_ARENA(model, SIZE_MAX, meter);
     arena_init(&dump->arena, SIZE_MAX, meter);
     buffer_init(&dump->before, SIZE_MAX, meter);
     buffer_init(&dump->after, SIZE_MAX, meter);
@@ -200,7 +199,6 @@ enum status watched_dump_open(struct watched_dump *dump, const struct reader *re
     } else if (status != STATUS_NO_MEMORY && model.failure == STATUS_OK) {
         status = STATUS_OK; /* The job will say what is wrong with it. */
     }
-    arena_deinit(&model);
     return status;
 }
 
