@@ -76,6 +76,10 @@ struct component_type {
     /* NULL, except for a receiver whose requests have headers. */
     struct receiver_metadata (*metadata)(const void *settings);
 
+    /* Unless it is 0, `state` has so many zeroed bytes from before `create` until after `destroy`.
+     */
+    size_t state_size;
+
     /* The life cycle. Each of these six functions may be NULL. */
 
     /* Does all that can fail (reading certificates, binding ports), and nothing that the running

@@ -49,19 +49,6 @@ enum status listen_port_authenticate(const struct listen_port *port, const struc
                        err);
 }
 
-enum status listen_port_component_create(struct component *self, size_t state_size,
-                                         const struct listen_port_settings *settings,
-                                         struct server_binding binding, struct error *err)
-{
-    struct listen_port *port = self->state = calloc(1, state_size);
-
-    if (port == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
-    port->binding = binding;
-    return listen_port_open(port, self, settings, err);
-}
-
 void listen_port_component_start(struct component *self)
 {
     server_binding_start(self->state);
@@ -74,8 +61,5 @@ void listen_port_component_stop(struct component *self)
 
 void listen_port_component_destroy(struct component *self)
 {
-    if (self->state != NULL) {
-        listen_port_close(self->state);
-    }
-    free(self->state);
+    listen_port_close(self->state);
 }

@@ -28,12 +28,7 @@ void listen_port_close(struct listen_port *port);
 MUST_CHECK enum status listen_port_authenticate(const struct listen_port *port,
                                                 const struct http_head *head, struct error *err);
 
-/* The life cycle of an extension whose state is malloc'ed and starts with its one `struct
- * listen_port`. */
-MUST_CHECK enum status listen_port_component_create(struct component *self, size_t state_size,
-                                                    const struct listen_port_settings *settings,
-                                                    struct server_binding binding,
-                                                    struct error *err);
+/* The life cycle of an extension whose state starts with its one `struct listen_port`. */
 void listen_port_component_start(struct component *self);
 void listen_port_component_stop(struct component *self);
 void listen_port_component_destroy(struct component *self);

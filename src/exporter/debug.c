@@ -73,11 +73,8 @@ static int open_output(const char *path)
 static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     for (uint32_t i = 0;
          !settings->use_internal_logger && i < MIN(settings->output_paths.len, MAX_OUTPUTS); i++) {
         const char *path = settings->output_paths.at[i];
@@ -102,10 +99,9 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    for (size_t i = 0; state != NULL && i < state->output_count; i++) {
+    for (size_t i = 0; i < state->output_count; i++) {
         close(state->outputs[i]);
     }
-    free(state);
 }
 
 static bool is_sampled(const struct settings *settings, struct state *state)
@@ -271,6 +267,7 @@ const struct component_type debug_exporter = {
     .help = "Logs each request, with what was repaired and added.",
     .schema = &schema,
     .signals = SIGNALS_ALL,
+    .state_size = sizeof(struct state),
     .create = create,
     .destroy = destroy,
     .exporter = &ops,

@@ -43,3 +43,13 @@ void otlp_exporter_cancel(struct component *self, struct attempt *attempt)
     (void)self;
     otlp_cancel(attempt);
 }
+
+void otlp_exporter_send(struct component *self, struct attempt *attempt)
+{
+    otlp_send(self->state, attempt);
+}
+
+void otlp_exporter_destroy(struct component *self)
+{
+    upstream_close(&((struct otlp_target *)self->state)->upstream);
+}

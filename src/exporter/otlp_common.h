@@ -16,4 +16,8 @@ enum compression otlp_check_exporter(struct config_check *check,
 
 void otlp_exporter_cancel(struct component *self, struct attempt *attempt);
 
+/* For an exporter whose state is one `struct otlp_target`. */
+void otlp_exporter_send(struct component *self, struct attempt *attempt);
+void otlp_exporter_destroy(struct component *self);
+
 #endif

@@ -130,7 +130,7 @@ static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
     const struct keepalive *keepalive = &settings->keepalive;
-    struct otlp_target *target = self->state = calloc(1, sizeof *target);
+    struct otlp_target *target = self->state;
     struct client_options options = {
         .address = settings->address,
         .versions = ALPN_HTTP2,
@@ -141,9 +141,6 @@ static enum status create(struct component *self, struct error *err)
         .ping_when_idle = keepalive->permit_without_stream,
     };
 
-    if (target == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     target->grpc = true;
     target->timeout = settings->timeout;
     enum status status = upstream_open(&target->upstream, self->runtime, self, &settings->upstream,
@@ -161,16 +158,6 @@ static enum status create(struct component *self, struct error *err)
     return status;
 }
 
-static void destroy(struct component *self)
-{
-    struct otlp_target *target = self->state;
-
-    if (target != NULL) {
-        upstream_close(&target->upstream);
-    }
-    free(target);
-}
-
 static void describe(const struct component *self, enum signal signal, struct exporter_info *info)
 {
     const struct settings *settings = self->settings;
@@ -185,13 +172,8 @@ static void describe(const struct component *self, enum signal signal, struct ex
                                    .server_port = target->upstream.port};
 }
 
-static void send_record(struct component *self, struct attempt *attempt)
-{
-    otlp_send(self->state, attempt);
-}
-
 static const struct exporter_ops ops = {
-    .describe = describe, .send = send_record, .cancel = otlp_exporter_cancel};
+    .describe = describe, .send = otlp_exporter_send, .cancel = otlp_exporter_cancel};
 
 const struct component_type otlp_grpc_exporter = {
     .kind = KIND_EXPORTER,
@@ -200,7 +182,8 @@ const struct component_type otlp_grpc_exporter = {
     .help = "Sends OTLP over gRPC.",
     .schema = &schema,
     .signals = SIGNALS_ALL,
+    .state_size = sizeof(struct otlp_target),
     .create = create,
-    .destroy = destroy,
+    .destroy = otlp_exporter_destroy,
     .exporter = &ops,
 };

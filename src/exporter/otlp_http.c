@@ -28,7 +28,6 @@ struct settings {
 
 struct state {
     struct otlp_target targets[SIGNAL_COUNT];
-    const char *url_paths[SIGNAL_COUNT];
 };
 
 static const struct config_key keepalive_keys[] = {
@@ -157,38 +156,28 @@ static struct client_options options_for(const struct settings *settings)
 static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
-    struct state *state = self->state = calloc(1, sizeof *state);
-    enum status status = STATUS_OK;
-
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
+    struct state *state = self->state;
     SCOPED_ARENA(scratch, SIZE_MAX, NULL);
-    for (enum signal signal = 0; status == STATUS_OK && signal < SIGNAL_COUNT; signal++) {
-        struct upstream *upstream = &state->targets[signal].upstream;
-        struct slice path;
-        struct slice query;
 
-        if (self->signals & 1U << signal) {
-            state->targets[signal].timeout = settings->timeout;
-            status =
-                upstream_open_url(upstream, self->runtime, self, &settings->upstream,
-                                  url_for(settings, signal, &scratch), options_for(settings), err);
-            slice_cut(upstream->path, '?', &path, &query); /* A query may hold a secret. */
-            state->url_paths[signal] = arena_string(&upstream->arena, path);
+    for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
+        state->targets[signal].timeout = settings->timeout;
+        if ((self->signals & 1U << signal) != 0 &&
+            upstream_open_url(&state->targets[signal].upstream, self->runtime, self,
+                              &settings->upstream, url_for(settings, signal, &scratch),
+                              options_for(settings), err) != STATUS_OK) {
+            return err->status;
         }
     }
-    return status;
+    return STATUS_OK;
 }
 
 static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    for (size_t signal = 0; state != NULL && signal < SIGNAL_COUNT; signal++) {
+    for (size_t signal = 0; signal < SIGNAL_COUNT; signal++) {
         upstream_close(&state->targets[signal].upstream);
     }
-    free(state);
 }
 
 static void describe(const struct component *self, enum signal signal, struct exporter_info *info)
@@ -206,7 +195,7 @@ static void describe(const struct component *self, enum signal signal, struct ex
                                    .tenant = upstream->tenant,
                                    .server_address = upstream->address.host,
                                    .server_port = upstream->port,
-                                   .url_path = state->url_paths[signal]};
+                                   .url_path = upstream->bare_path};
 }
 
 static void send_record(struct component *self, struct attempt *attempt)
@@ -225,6 +214,7 @@ const struct component_type otlp_http_exporter = {
     .schema = &schema,
     .signals = SIGNALS_ALL,
     .check_signal = check_signal,
+    .state_size = sizeof(struct state),
     .create = create,
     .destroy = destroy,
     .exporter = &ops,

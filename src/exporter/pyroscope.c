@@ -13,11 +13,6 @@ struct settings {
     enum compression algorithm;
 };
 
-struct state {
-    struct otlp_target target;
-    const char *url_path;
-};
-
 static const struct config_key keys[] = {
     {CONFIG_KEY(struct settings, endpoint, CONFIG_STRING), .required = true,
      .help = "Pyroscope's URL, such as `http://localhost:4040`, to which the API's path is added."},
@@ -49,61 +44,35 @@ static const struct config_schema schema = {
 static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct otlp_target *target = self->state;
     struct client_options options = {.versions = ALPN_ANY_HTTP, .idle_timeout = 90 * SECOND};
     SCOPED_ARENA(scratch, SIZE_MAX, NULL);
-    struct slice path;
-    struct slice query;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
-    struct upstream *upstream = &state->target.upstream;
-
-    state->target.timeout = settings->timeout;
+    target->timeout = settings->timeout;
     struct slice url = strstr(settings->endpoint, PYROSCOPE_PUSH_PATH) != NULL
                            ? slice_from_string(settings->endpoint)
                            : url_with_path(&scratch, settings->endpoint, PYROSCOPE_PUSH_PATH);
-    enum status status =
-        upstream_open_url(upstream, self->runtime, self, &settings->upstream, url, options, err);
-
-    slice_cut(upstream->path, '?', &path, &query); /* A query may hold a secret. */
-    state->url_path = arena_string(&upstream->arena, path);
-    return status;
-}
-
-static void destroy(struct component *self)
-{
-    struct state *state = self->state;
-
-    if (state != NULL) {
-        upstream_close(&state->target.upstream);
-    }
-    free(state);
+    return upstream_open_url(&target->upstream, self->runtime, self, &settings->upstream, url,
+                             options, err);
 }
 
 static void describe(const struct component *self, enum signal signal, struct exporter_info *info)
 {
     const struct settings *settings = self->settings;
-    const struct state *state = self->state;
+    const struct otlp_target *target = self->state;
 
     (void)signal;
     *info = (struct exporter_info){.settings = &settings->common,
                                    .format = &pyroscope_push_format,
                                    .compression = settings->algorithm,
-                                   .tenant = state->target.upstream.tenant,
-                                   .server_address = state->target.upstream.address.host,
-                                   .server_port = state->target.upstream.port,
-                                   .url_path = state->url_path};
-}
-
-static void send_record(struct component *self, struct attempt *attempt)
-{
-    otlp_send(&((struct state *)self->state)->target, attempt);
+                                   .tenant = target->upstream.tenant,
+                                   .server_address = target->upstream.address.host,
+                                   .server_port = target->upstream.port,
+                                   .url_path = target->upstream.bare_path};
 }
 
 static const struct exporter_ops ops = {
-    .describe = describe, .send = send_record, .cancel = otlp_exporter_cancel};
+    .describe = describe, .send = otlp_exporter_send, .cancel = otlp_exporter_cancel};
 
 const struct component_type pyroscope_exporter = {
     .kind = KIND_EXPORTER,
@@ -113,7 +82,8 @@ const struct component_type pyroscope_exporter = {
         "always `pyroscope-push`.",
     .schema = &schema,
     .signals = 1U << SIGNAL_PROFILES,
+    .state_size = sizeof(struct otlp_target),
     .create = create,
-    .destroy = destroy,
+    .destroy = otlp_exporter_destroy,
     .exporter = &ops,
 };

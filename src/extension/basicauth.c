@@ -76,12 +76,9 @@ static enum status credential(struct component *self, struct slice *value, struc
 static enum status create(struct component *self, struct error *err)
 {
     const struct client_auth *auth = &((const struct settings *)self->settings)->client_auth;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
     struct slice first;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     state->username.path = auth->username_file;
     state->password.path = auth->password_file;
     buffer_init(&state->credential, SIZE_MAX, NULL);
@@ -92,12 +89,9 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state != NULL) {
-        secret_file_deinit(&state->username);
-        secret_file_deinit(&state->password);
-        buffer_deinit(&state->credential);
-    }
-    free(state);
+    secret_file_deinit(&state->username);
+    secret_file_deinit(&state->password);
+    buffer_deinit(&state->credential);
 }
 
 static const char *header(const struct component *self)
@@ -113,6 +107,7 @@ const struct component_type basicauth_extension = {
     .name = "basicauth",
     .help = "A user and password, which exporters send.",
     .schema = &schema,
+    .state_size = sizeof(struct state),
     .create = create,
     .destroy = destroy,
     .authenticator = &ops,

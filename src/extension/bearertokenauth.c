@@ -89,11 +89,8 @@ static const struct config_schema schema = {
 static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     state->file.path = settings->filename;
     buffer_init(&state->credential, HTTP_MAX_HEADER_BYTES, NULL);
     return settings->filename[0] == '\0' || settings->wait_for_token_file
@@ -105,11 +102,8 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state != NULL) {
-        secret_file_deinit(&state->file);
-        buffer_deinit(&state->credential);
-    }
-    free(state);
+    secret_file_deinit(&state->file);
+    buffer_deinit(&state->credential);
 }
 
 static struct slice all_tokens(struct component *self)
@@ -212,6 +206,7 @@ const struct component_type bearertokenauth_extension = {
     .name = "bearertokenauth",
     .help = "A fixed token, which receivers demand and exporters send.",
     .schema = &schema,
+    .state_size = sizeof(struct state),
     .create = create,
     .destroy = destroy,
     .authenticator = &ops,

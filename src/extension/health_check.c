@@ -106,11 +106,11 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
 static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
-    return listen_port_component_create(
-        self, sizeof(struct listen_port), &settings->server.port,
-        (struct server_binding){.limits = http_port_limits(&settings->server),
-                                .request = on_request},
-        err);
+    struct listen_port *port = self->state;
+
+    port->binding = (struct server_binding){.limits = http_port_limits(&settings->server),
+                                            .request = on_request};
+    return listen_port_open(port, self, &settings->server.port, err);
 }
 
 const struct component_type health_check_extension = {
@@ -118,6 +118,7 @@ const struct component_type health_check_extension = {
     .name = "health_check",
     .help = "Answers 200 while the pipelines run, and 503 once a shutdown has begun.",
     .schema = &schema,
+    .state_size = sizeof(struct listen_port),
     .create = create,
     .start = listen_port_component_start,
     .stop = listen_port_component_stop,

@@ -42,14 +42,17 @@ static void on_request(struct server_binding *binding, struct server_exchange *e
 static enum status create(struct component *self, struct error *err)
 {
     const struct metrics_endpoint_settings *settings = self->settings;
-    return listen_port_component_create(
-        self, sizeof(struct listen_port), &settings->port,
-        (struct server_binding){.limits.idle_timeout = 300 * SECOND, .request = on_request}, err);
+    struct listen_port *port = self->state;
+
+    port->binding =
+        (struct server_binding){.limits.idle_timeout = 300 * SECOND, .request = on_request};
+    return listen_port_open(port, self, &settings->port, err);
 }
 
 const struct component_type metrics_endpoint_extension = {
     .kind = KIND_EXTENSION,
     .name = "metrics",
+    .state_size = sizeof(struct listen_port),
     .create = create,
     .start = listen_port_component_start,
     .stop = listen_port_component_stop,

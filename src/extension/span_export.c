@@ -139,11 +139,8 @@ static void tick(void *context)
 static enum status create(struct component *self, struct error *err)
 {
     const struct span_export_settings *settings = self->settings;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     state->self = self;
     state->target.grpc = settings->grpc;
     state->target.timeout = settings->timeout;
@@ -179,21 +176,18 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state == NULL) {
-        return;
-    }
     if (state->record.body != NULL) {
         otlp_cancel(&state->attempt);
         blob_unref(state->record.body);
     }
     timer_stop(&state->timer);
     upstream_close(&state->target.upstream);
-    free(state);
 }
 
 const struct component_type span_export_extension = {
     .kind = KIND_EXTENSION,
     .name = "traces",
+    .state_size = sizeof(struct state),
     .create = create,
     .start = start,
     .stop = stop,

@@ -44,6 +44,10 @@ static void destroy(struct component *component)
     if (!component->destroyed && component->type->destroy != NULL) {
         component->type->destroy(component);
     }
+    if (component->type->state_size > 0) {
+        free(component->state);
+        component->state = NULL;
+    }
     component->destroyed = true;
 }
 
@@ -69,7 +73,10 @@ static enum status create(struct graph *graph, const struct graph_settings *sett
            component->extensions[component->extension_count].type->kind == KIND_EXTENSION) {
         component->extension_count++;
     }
-    if (type->create == NULL || type->create(component, err) == STATUS_OK) {
+    if (type->state_size > 0 && (component->state = calloc(1, type->state_size)) == NULL) {
+        component->destroyed = true;
+        error_memory(err, STATUS_NO_MEMORY);
+    } else if (type->create == NULL || type->create(component, err) == STATUS_OK) {
         return STATUS_OK;
     }
     if (!config->optional) {

@@ -215,6 +215,7 @@ const struct component_type otlp_receiver = {
     .schema = &schema,
     .signals = SIGNALS_ALL,
     .metadata = metadata,
+    .state_size = sizeof(struct upload_ports),
     .create = create,
     .start = upload_ports_start,
     .stop = upload_ports_stop,

@@ -92,6 +92,7 @@ const struct component_type pyroscope_receiver = {
     .schema = &schema,
     .signals = SIGNALS_PROFILES,
     .metadata = metadata,
+    .state_size = sizeof(struct upload_ports),
     .create = create,
     .start = upload_ports_start,
     .stop = upload_ports_stop,

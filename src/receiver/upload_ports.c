@@ -2,12 +2,6 @@
 
 #include <stdlib.h>
 
-struct state {
-    struct upload_port ports[2];
-    size_t len;
-    const char *announcement;
-};
-
 static int64_t or_default(int64_t duration, int64_t fallback)
 {
     return duration != 0 ? duration : fallback;
@@ -33,7 +27,7 @@ static struct server_limits grpc_limits(const struct grpc_settings *grpc)
 static enum status open_port(struct component *self, const struct upload_port *model, bool for_grpc,
                              struct error *err)
 {
-    struct state *state = self->state;
+    struct upload_ports *state = self->state;
     struct upload_port *port = &state->ports[state->len++];
 
     *port = *model;
@@ -56,11 +50,8 @@ static enum status open_port(struct component *self, const struct upload_port *m
 enum status upload_ports_create(struct component *self, const struct upload_port *model,
                                 const char *announcement, struct error *err)
 {
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct upload_ports *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     state->announcement = announcement;
     if (model->grpc.enabled && open_port(self, model, true, err) != STATUS_OK) {
         return err->status;
@@ -71,7 +62,7 @@ enum status upload_ports_create(struct component *self, const struct upload_port
 
 void upload_ports_start(struct component *self)
 {
-    struct state *state = self->state;
+    struct upload_ports *state = self->state;
 
     job_declare_metrics(self, "grpc");
     job_declare_metrics(self, "http");
@@ -88,7 +79,7 @@ void upload_ports_start(struct component *self)
 
 void upload_ports_stop(struct component *self)
 {
-    struct state *state = self->state;
+    struct upload_ports *state = self->state;
 
     for (size_t i = 0; i < state->len; i++) {
         server_binding_stop(&state->ports[i].port.binding);
@@ -97,17 +88,16 @@ void upload_ports_stop(struct component *self)
 
 bool upload_ports_busy(const struct component *self)
 {
-    const struct state *state = self->state;
+    const struct upload_ports *state = self->state;
     return server_binding_busy(&state->ports[0].port.binding) ||
            server_binding_busy(&state->ports[1].port.binding);
 }
 
 void upload_ports_destroy(struct component *self)
 {
-    struct state *state = self->state;
+    struct upload_ports *state = self->state;
 
-    for (size_t i = 0; state != NULL && i < state->len; i++) {
+    for (size_t i = 0; i < state->len; i++) {
         listen_port_close(&state->ports[i].port);
     }
-    free(state);
 }

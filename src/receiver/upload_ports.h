@@ -4,6 +4,13 @@
 
 #include "receiver/upload.h"
 
+/* The receiver's state. */
+struct upload_ports {
+    struct upload_port ports[2];
+    size_t len;
+    const char *announcement;
+};
+
 /* Opens a listener for each enabled protocol of `model`, as a copy of it. `announcement` is static,
  * and is logged as each starts. */
 MUST_CHECK enum status upload_ports_create(struct component *self, const struct upload_port *model,

@@ -199,6 +199,7 @@ enum status upstream_open_url(struct upstream *upstream, struct runtime *runtime
     upstream->path = arena_printf(&upstream->arena, SLICE_FMT SLICE_FMT,
                                   SLICE_ARG(parts.path.len > 0 ? parts.path : SLICE("/")),
                                   SLICE_ARG(parts.query));
+    upstream->bare_path = arena_string(&upstream->arena, slice_before(upstream->path, '?'));
     if (parts.userinfo.len > 0 &&
         http_header_count(header_list_view(&upstream->headers), "authorization") == 0) {
         header_list_add(&upstream->arena, &upstream->headers, "authorization",

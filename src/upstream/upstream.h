@@ -36,6 +36,7 @@ struct upstream {
     struct tenant_keys tenant;                       /* The header setter's. */
     struct header_list headers;
     struct slice scheme, authority, path; /* The path has the URL's query. */
+    const char *bare_path;                /* Without the query, which may hold a secret. */
     struct address address;
     char port[8];
 };

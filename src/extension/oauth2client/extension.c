@@ -211,11 +211,8 @@ static enum status create(struct component *self, struct error *err)
     const struct oauth2_settings *settings = self->settings;
     /* Tokens are needed seldom, and an idle connection may have been cut in silence. */
     struct client_options options = {.versions = ALPN_HTTP1, .close_after_each = true};
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     state->self = self;
     state->request.settings = settings;
     state->id_file.path = settings->client_id_file;
@@ -249,17 +246,14 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state != NULL) {
-        timer_stop(&state->next_fetch);
-        client_call_deinit(&state->call);
-        upstream_close(&state->upstream);
-        arena_deinit(&state->arena);
-        secret_file_deinit(&state->id_file);
-        secret_file_deinit(&state->secret_file);
-        buffer_deinit(&state->credential);
-        buffer_deinit(&state->previous);
-    }
-    free(state);
+    timer_stop(&state->next_fetch);
+    client_call_deinit(&state->call);
+    upstream_close(&state->upstream);
+    arena_deinit(&state->arena);
+    secret_file_deinit(&state->id_file);
+    secret_file_deinit(&state->secret_file);
+    buffer_deinit(&state->credential);
+    buffer_deinit(&state->previous);
 }
 
 static const char *header(const struct component *self)
@@ -313,6 +307,7 @@ const struct component_type oauth2client_extension = {
     .help = "Access tokens from an OAuth 2.0 server, which exporters and other clients send. See "
             "[OAuth 2.0](oauth2.md).",
     .schema = &oauth2_schema,
+    .state_size = sizeof(struct state),
     .create = create,
     .prepare = prepare,
     .destroy = destroy,

@@ -208,11 +208,8 @@ static enum status create(struct component *self, struct error *err)
 {
     const struct settings *settings = self->settings;
     const struct component *previous = self->previous;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     profile_store_init(&state->store, self->runtime->budget, (size_t)settings->keep_mib * MIB,
                        settings->keep_for);
     render_queue_init(&state->renders, self, &state->store);
@@ -244,13 +241,10 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state != NULL) {
-        listen_port_close(&state->port);
-        render_queue_deinit(&state->renders);
-        profile_store_deinit(&state->store);
-        senders_unref(state->senders);
-    }
-    free(state);
+    listen_port_close(&state->port);
+    render_queue_deinit(&state->renders);
+    profile_store_deinit(&state->store);
+    senders_unref(state->senders);
 }
 
 const struct component_type status_page_extension = {
@@ -258,6 +252,7 @@ const struct component_type status_page_extension = {
     .name = "status_page",
     .help = "A web page of the senders, their findings, the exporters and a flame graph.",
     .schema = &schema,
+    .state_size = sizeof(struct state),
     .create = create,
     .start = start,
     .stop = listen_port_component_stop,

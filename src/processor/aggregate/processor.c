@@ -221,11 +221,9 @@ static void on_end_of_window(void *context)
 static enum status create(struct component *self, struct error *err)
 {
     const struct aggregate_settings *settings = self->settings;
-    struct aggregator *aggregator = self->state = calloc(1, sizeof *aggregator);
+    struct aggregator *aggregator = self->state;
 
-    if (aggregator == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
+    (void)err;
     aggregator->self = self;
     aggregator->settings = settings;
     aggregator->rules = (struct sum_rules){
@@ -356,16 +354,12 @@ static void destroy(struct component *self)
 {
     struct aggregator *aggregator = self->state;
 
-    if (aggregator == NULL) {
-        return;
-    }
     timer_stop(&aggregator->end_of_window);
     store_release(aggregator->store);
     map_deinit(&aggregator->open);
     pthread_mutex_destroy(&aggregator->lock);
     account_close(&aggregator->account);
     arena_deinit(&aggregator->arena);
-    free(aggregator);
 }
 
 static const struct holder_ops holder = {.attach = attach,
@@ -386,6 +380,7 @@ const struct component_type aggregate_processor = {
             "backend gets fewer bytes.",
     .schema = &aggregate_schema,
     .signals = SIGNALS_PROFILES,
+    .state_size = sizeof(struct aggregator),
     .create = create,
     .start = start,
     .stop = stop,

@@ -50,12 +50,8 @@ struct state {
 
 static enum status create(struct component *self, struct error *err)
 {
-    struct state *state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    self->state = state;
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     state->names = self->previous != NULL
                        ? names_ref(((struct state *)self->previous->state)->names)
                        : names_new();
@@ -85,11 +81,8 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state != NULL) {
-        stop(self);
-        names_unref(state->names);
-        free(state);
-    }
+    stop(self);
+    names_unref(state->names);
 }
 
 static enum status process(struct component *self, const struct request *request,
@@ -133,6 +126,7 @@ const struct component_type container_names_processor = {
     .help = "Sets `container.name` from `container.id`, by asking Docker or Podman.",
     .schema = &schema,
     .signals = SIGNALS_ALL,
+    .state_size = sizeof(struct state),
     .create = create,
     .start = start,
     .stop = stop,

@@ -44,11 +44,8 @@ static void list_targets(const struct component *self, struct target_list *list)
 static enum status create(struct component *self, struct error *err)
 {
     const struct k8s_settings *settings = self->settings;
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     /* What is kept of an object depends on the settings. */
     const struct state *former =
         self->previous != NULL && k8s_settings_equal(settings, self->previous->settings)
@@ -139,15 +136,11 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state == NULL) {
-        return;
-    }
     stop(self);
     pod_watch_withdraw(&state->pods);
     for (enum object_kind kind = 0; kind < OBJECT_KIND_COUNT; kind++) {
         store_unref(state->stores[kind]);
     }
-    free(state);
 }
 
 static enum status process(struct component *self, const struct request *request,
@@ -183,6 +176,7 @@ const struct component_type k8sattributes_processor = {
     .help = "Adds the names of a resource's pod, namespace, workload and container.",
     .schema = &k8s_schema,
     .signals = SIGNALS_ALL,
+    .state_size = sizeof(struct state),
     .create = create,
     .prepare = prepare,
     .start = start,

@@ -100,11 +100,9 @@ static void refresh(void *context)
 
 static enum status create(struct component *self, struct error *err)
 {
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
+    (void)err;
     pthread_mutex_init(&state->lock, NULL);
     timer_init(&state->refresh, self->runtime->loop, refresh, self);
     return STATUS_OK;
@@ -130,16 +128,12 @@ static void destroy(struct component *self)
 {
     struct state *state = self->state;
 
-    if (state == NULL) {
-        return;
-    }
     timer_stop(&state->refresh);
     for (size_t i = 0; i < DETECTOR_COUNT; i++) {
         detection_deinit(&state->detections[i]);
         buffer_deinit(&state->results[i]);
     }
     pthread_mutex_destroy(&state->lock);
-    free(state);
 }
 
 /* A copy of what all detectors have found. Of two with one key, the earlier keeps it. */
@@ -202,6 +196,7 @@ const struct component_type resource_detection_processor = {
             "relay runs on.",
     .schema = &detection_schema,
     .signals = SIGNALS_ALL,
+    .state_size = sizeof(struct state),
     .create = create,
     .prepare = prepare,
     .start = start,

@@ -24,11 +24,8 @@ static struct receiver_metadata metadata(const void *settings)
 
 static enum status create(struct component *self, struct error *err)
 {
-    struct state *state = self->state = calloc(1, sizeof *state);
+    struct state *state = self->state;
 
-    if (state == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
     for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
         if ((self->signals & 1U << signal) != 0 &&
             kafka_consumer_acquire(self, signal, consumer_of(self->previous, signal),
@@ -75,8 +72,6 @@ static void destroy(struct component *self)
             kafka_consumer_release(consumer_of(self, signal), self);
         }
     }
-    free(self->state);
-    self->state = NULL;
 }
 
 static enum status check_health(const struct component *self, struct error *err)
@@ -97,6 +92,7 @@ const struct component_type kafka_receiver = {
     .schema = &kafka_receiver_schema,
     .signals = SIGNALS_ALL,
     .metadata = metadata,
+    .state_size = sizeof(struct state),
     .create = create,
     .start = start,
     .stop = stop,
