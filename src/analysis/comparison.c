@@ -98,8 +98,7 @@ static int compare_changes(const void *left, const void *right)
     const struct share_change *b = right;
     double difference = share_change_points(b) - share_change_points(a);
 
-    return difference != 0 ? (difference > 0) - (difference < 0)
-                           : function_names_compare(a->name, b->name);
+    return difference != 0 ? COMPARE(difference, 0) : slice_compare(a->name, b->name);
 }
 
 /* Fills `pairs`, which has room for the functions of both tables, by the numbers of `names`. */
@@ -149,9 +148,7 @@ enum status comparison_make(const struct function_table tables[SIDE_COUNT], bool
     VECTOR_FOR_EACH (change, *comparison) {
         change->beyond_noise = is_beyond_noise(comparison, change);
     }
-    if (comparison->len > 0) {
-        qsort(comparison->at, comparison->len, sizeof *comparison->at, compare_changes);
-    }
+    VECTOR_SORT(*comparison, compare_changes);
     return arena_check(arena, err);
 }
 

@@ -186,13 +186,6 @@ static void add_stack(struct pass *pass, struct function_table *table, struct st
     }
 }
 
-int function_names_compare(struct slice a, struct slice b)
-{
-    int order = a.len > 0 && b.len > 0 ? memcmp(a.data, b.data, MIN(a.len, b.len)) : 0;
-
-    return order != 0 ? order : (a.len > b.len) - (a.len < b.len);
-}
-
 static int heavier_first(struct amount a, struct amount b)
 {
     return (a.weight < b.weight) - (a.weight > b.weight);
@@ -206,7 +199,7 @@ static int compare_functions(const void *left, const void *right, void *by_total
     int total = heavier_first(a->total, b->total);
     int order = self == 0 || (*(const bool *)by_total && total != 0) ? total : self;
 
-    return order != 0 ? order : function_names_compare(a->name, b->name);
+    return order != 0 ? order : slice_compare(a->name, b->name);
 }
 
 static int compare_tables(const void *left, const void *right)
@@ -215,7 +208,7 @@ static int compare_tables(const void *left, const void *right)
     const struct function_table *b = right;
     int order = heavier_first(a->all, b->all);
 
-    return order != 0 ? order : function_names_compare(a->group, b->group);
+    return order != 0 ? order : slice_compare(a->group, b->group);
 }
 
 static struct function_table sum_group(struct pass *pass, struct group *group)
@@ -251,9 +244,7 @@ static void sum_groups(struct pass *pass, struct attribute_values *values,
             (void)VECTOR_APPEND(profiles->arena, tables, table);
         }
     }
-    if (tables->len > 0) {
-        qsort(tables->at, tables->len, sizeof *tables->at, compare_tables);
-    }
+    VECTOR_SORT(*tables, compare_tables);
 }
 
 enum status functions_sum(const struct profiles *profiles, struct function_query query,

@@ -42,7 +42,4 @@ struct function_query {
 MUST_CHECK enum status functions_sum(const struct profiles *profiles, struct function_query query,
                                      struct function_tables *tables, struct error *err);
 
-/* Orders names by their bytes, as strcmp() does. */
-int function_names_compare(struct slice a, struct slice b);
-
 #endif

@@ -107,7 +107,7 @@ static int compare_weights(const void *left, const void *right)
     int64_t a = *(const int64_t *)left;
     int64_t b = *(const int64_t *)right;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Most stacks of a real profile were seen only once or twice, so a light one weighs about one

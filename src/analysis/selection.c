@@ -99,9 +99,8 @@ enum status profiles_select_samples(struct profiles *profiles, const struct sele
                                     struct error *err)
 {
     struct attribute_values values;
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
 
-    arena_init_scratch(&scratch, profiles->arena);
     VECTOR_FOR_EACH (condition, *selection) {
         if (!attribute_values_init(&values, profiles, condition->key, &scratch)) {
             break;

@@ -26,6 +26,17 @@ void hex_encode(struct slice bytes, char *text)
     *text = '\0';
 }
 
+struct slice hex_text(struct arena *arena, struct slice bytes)
+{
+    char *text = arena_alloc(arena, 2 * bytes.len + 1);
+
+    if (text == NULL) {
+        return SLICE("");
+    }
+    hex_encode(bytes, text);
+    return slice_of(text, 2 * bytes.len);
+}
+
 bool hex_decode(struct slice text, uint8_t *bytes, size_t len)
 {
     if (text.len != len * 2) {

@@ -10,6 +10,9 @@ int hex_digit_value(uint8_t digit);
 /* Writes 2 * len lower-case digits and a NUL. */
 void hex_encode(struct slice bytes, char *text);
 
+/* The same in an arena; empty if that has failed. */
+struct slice hex_text(struct arena *arena, struct slice bytes);
+
 /* True if `text` is exactly 2 * len digits. */
 MUST_CHECK bool hex_decode(struct slice text, uint8_t *bytes, size_t len);
 

@@ -113,3 +113,15 @@ bool looks_like_utf16(struct slice bytes)
     return slice_starts_with(bytes, "\xff\xfe") || slice_starts_with(bytes, "\xfe\xff") ||
            (bytes.len >= 4 && (is_widened_ascii(bytes, 0) || is_widened_ascii(bytes, 1)));
 }
+
+size_t utf8_encode(uint32_t code, uint8_t *out)
+{
+    static const uint8_t leads[] = {[2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
+    size_t len = 1U + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    for (size_t i = len - 1; i > 0; i--, code >>= 6) {
+        out[i] = 0x80 | (code & 0x3f);
+    }
+    out[0] = (uint8_t)(leads[len] | code);
+    return len;
+}

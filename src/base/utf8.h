@@ -10,6 +10,9 @@
 /* The length of the character that `text` starts with; 0 if it starts with none. */
 size_t utf8_character_len(struct slice text);
 
+/* Writes a code point in one to four bytes, and returns their number. */
+size_t utf8_encode(uint32_t code, uint8_t *out);
+
 bool utf8_valid(struct slice text);
 
 /* Whether it starts with UTF-16's byte order mark, or with ASCII text in UTF-16, as Windows' tools

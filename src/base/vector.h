@@ -40,6 +40,18 @@
          item != item##_end; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Keeps the elements of a vector for which `condition` holds, with `item` pointing at each. */
+#define KEEP_IF(item, vector, condition)       \
+    do {                                       \
+        uint32_t kept = 0;                     \
+        VECTOR_FOR_EACH (item, vector) {       \
+            if (condition) {                   \
+                (vector).at[kept++] = *(item); \
+            }                                  \
+        }                                      \
+        (vector).len = kept;                   \
+    } while (0)
+
 /* Unlike qsort(), it accepts the NULL of an empty vector. */
 #define VECTOR_SORT(vector, compare) \
     ((vector).len > 1 ? qsort((vector).at, (vector).len, sizeof *(vector).at, compare) : (void)0)

@@ -109,16 +109,13 @@ static enum status add_exporter(struct draft *draft, const char *text, struct ar
         return err->status;
     }
     bool pushes = to.backend == BACKEND_PYROSCOPE_PUSH;
-    const char *id = pushes ? "pyroscope"
-                            : (const char *)arena_printf(
-                                  arena, "%s/%s", to.grpc ? "otlp_grpc" : "otlp_http",
-                                  to.backend != BACKEND_GENERIC ? backend_names[to.backend] : "to")
-                                  .data;
+    const char *id =
+        pushes ? "pyroscope"
+               : arena_format(arena, "%s/%s", to.grpc ? "otlp_grpc" : "otlp_http",
+                              to.backend != BACKEND_GENERIC ? backend_names[to.backend] : "to");
 
     if (node_member(node_member(&draft->root, SLICE("exporters")), slice_from_string(id)) != NULL) {
-        id = (const char *)arena_printf(arena, "%s%c%u", id, pushes ? '/' : '-',
-                                        draft->exporters.members.len)
-                 .data;
+        id = arena_format(arena, "%s%c%u", id, pushes ? '/' : '-', draft->exporters.members.len);
     }
     node_add(arena, &keys, to.whole_url && !pushes ? "profiles_endpoint" : "endpoint",
              node_text(to.endpoint));

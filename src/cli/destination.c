@@ -57,7 +57,7 @@ static const char *with_port(struct arena *arena, struct slice address, const ch
     if (slice_contains(address, ":") && !slice_ends_with(address, "]")) {
         return arena_string(arena, address);
     }
-    return (const char *)arena_printf(arena, SLICE_FMT ":%s", SLICE_ARG(address), port).data;
+    return arena_format(arena, SLICE_FMT ":%s", SLICE_ARG(address), port);
 }
 
 enum status destination_parse(const char *text, struct arena *arena,
@@ -107,7 +107,7 @@ enum status destination_parse(const char *text, struct arena *arena,
             with_port(arena, rest, backend == BACKEND_DEVFILER ? DEVFILER_PORT : scheme->port);
     } else {
         destination->endpoint =
-            (const char *)arena_printf(arena, "%s" SLICE_FMT, scheme->prefix, SLICE_ARG(rest)).data;
+            arena_format(arena, "%s" SLICE_FMT, scheme->prefix, SLICE_ARG(rest));
         destination->whole_url = slice_contains(rest, backend == BACKEND_PYROSCOPE_PUSH
                                                           ? PYROSCOPE_PUSH_PATH
                                                           : signals[SIGNAL_PROFILES].http_path);

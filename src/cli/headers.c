@@ -8,12 +8,7 @@ static bool can_carry_credential(const char *name)
     static const char *const harmless[] = {"user-agent", "x-scope-orgid", "x-tenant",
                                            "x-tenant-id"};
 
-    for (size_t i = 0; i < ARRAY_LEN(harmless); i++) {
-        if (slice_is_nocase(slice_from_string(name), harmless[i])) {
-            return false;
-        }
-    }
-    return true;
+    return !SLICE_ANY(slice_from_string(name), slice_is_nocase, harmless);
 }
 
 static uint32_t count_before(const struct arguments *list, int position)

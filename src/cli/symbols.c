@@ -123,7 +123,7 @@ static int compare_files(const void *left, const void *right)
     const struct unnamed_file *a = left;
     const struct unnamed_file *b = right;
 
-    return (a->weight < b->weight) - (a->weight > b->weight);
+    return COMPARE(b->weight, a->weight);
 }
 
 /* The keys then number the files no longer, so only symbols_forget() may follow. */
@@ -131,9 +131,7 @@ static const struct symbolize_report *sorted_report(struct symbols *symbols)
 {
     struct symbolize_report *report = &symbols->report;
 
-    if (report->files.len > 0) {
-        qsort(report->files.at, report->files.len, sizeof *report->files.at, compare_files);
-    }
+    VECTOR_SORT(report->files, compare_files);
     return report;
 }
 

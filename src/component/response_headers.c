@@ -7,16 +7,11 @@
 void header_list_add(struct arena *arena, struct header_list *list, const char *name,
                      struct slice value)
 {
-    size_t len = strlen(name);
-    uint8_t *lower = arena_alloc(arena, len);
+    struct slice lower = arena_lower_case(arena, slice_from_string(name));
 
-    for (size_t i = 0; lower != NULL && i < len; i++) {
-        lower[i] = (uint8_t)tolower((uint8_t)name[i]);
-    }
-    if (lower != NULL) {
-        (void)VECTOR_APPEND(
-            arena, list,
-            (struct http_header){.name = slice_of(lower, len), .value = slice_trim(value)});
+    if (lower.len > 0) {
+        (void)VECTOR_APPEND(arena, list,
+                            (struct http_header){.name = lower, .value = slice_trim(value)});
     }
 }
 

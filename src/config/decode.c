@@ -144,10 +144,9 @@ static struct config_blocks decode_blocks(const struct config_check *list,
         problem_add(problems, list->node, list->path, "expected a list");
     }
     for (uint32_t i = 0; blocks != NULL && i < len; i++) {
-        struct config_check item = {
-            .decoder = list->decoder,
-            .node = &list->node->members.at[i],
-            .path = (const char *)arena_printf(problems->arena, "%s[%u]", list->path, i).data};
+        struct config_check item = {.decoder = list->decoder,
+                                    .node = &list->node->members.at[i],
+                                    .path = arena_format(problems->arena, "%s[%u]", list->path, i)};
         set_defaults(schema, blocks + i * schema->size, problems);
         decode_block(&item, schema, blocks + i * schema->size, false);
     }

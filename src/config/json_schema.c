@@ -100,8 +100,7 @@ json_t *json_schema_map_of_ids(json_t *properties, const char *help, struct aren
     json_t *property;
 
     json_object_foreach (json_object_get(schema, "properties"), name, property) {
-        json_object_set(patterns, (const char *)arena_printf(arena, "^%s/" ID_NAME "$", name).data,
-                        property);
+        json_object_set(patterns, arena_format(arena, "^%s/" ID_NAME "$", name), property);
     }
     return schema;
 }

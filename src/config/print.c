@@ -12,10 +12,8 @@ static bool needs_no_quotes(const char *text)
     size_t len = strlen(text);
     int64_t duration;
 
-    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        if (slice_is_nocase(slice_of(text, len), words[i])) {
-            return false;
-        }
+    if (SLICE_ANY(slice_of(text, len), slice_is_nocase, words)) {
+        return false;
     }
     for (size_t i = 0; i < len; i++) {
         if (!isalnum((uint8_t)text[i]) && strchr("_./-:", text[i]) == NULL) {

@@ -62,5 +62,5 @@ const char *config_path(struct arena *arena, const char *parent, const char *key
     if (key == NULL || parent == NULL || parent[0] == '\0') {
         return key != NULL ? key : parent;
     }
-    return (const char *)arena_printf(arena, "%s::%.200s", parent, key).data;
+    return arena_format(arena, "%s::%.200s", parent, key);
 }

@@ -58,6 +58,6 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 const char *suggestion_text(const struct suggestion *suggestion, struct arena *arena)
 {
     return suggestion->best != NULL
-               ? (const char *)arena_printf(arena, "; did you mean \"%s\"?", suggestion->best).data
+               ? arena_format(arena, "; did you mean \"%s\"?", suggestion->best)
                : "";
 }

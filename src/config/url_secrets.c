@@ -15,10 +15,9 @@ const char *url_hide_secrets(struct arena *arena, const char *url)
     }
     /* The "@" is either in the query, or after a password with a question mark. */
     if (host > query) {
-        return (const char *)arena_printf(arena, "%.*s" REDACTED, (int)(start - url), url).data;
+        return arena_format(arena, "%.*s" REDACTED, (int)(start - url), url);
     }
-    return (const char *)arena_printf(arena, "%.*s%s%.*s%.1s%s", (int)(start - url), url,
-                                      at != NULL ? REDACTED : "", (int)(query - host), host, query,
-                                      *query != '\0' ? REDACTED : "")
-        .data;
+    return arena_format(arena, "%.*s%s%.*s%.1s%s", (int)(start - url), url,
+                        at != NULL ? REDACTED : "", (int)(query - host), host, query,
+                        *query != '\0' ? REDACTED : "");
 }

@@ -115,10 +115,8 @@ static void read_scalar(struct parser *parser, struct node *node)
     if (memchr(text.data, '\0', text.len) != NULL) {
         fail(parser, node, "a value has a NUL character", "");
     }
-    for (size_t i = 0; node->plain && i < ARRAY_LEN(nulls); i++) {
-        if (slice_is(text, nulls[i])) {
-            *node = node_new(NODE_NULL, node);
-        }
+    if (node->plain && SLICE_ANY(text, slice_is, nulls)) {
+        *node = node_new(NODE_NULL, node);
     }
 }
 

@@ -50,16 +50,13 @@ static void add_token(struct settings *settings, struct config_check *check, con
     if (token.len == 0 || !http_header_value_valid(token)) {
         config_reject(check, key, "a token is empty, or has a control character");
     }
-    settings->lines = (const char *)arena_printf(config_arena(check), "%s" SLICE_FMT "\n",
-                                                 settings->lines, SLICE_ARG(token))
-                          .data;
+    settings->lines =
+        arena_format(config_arena(check), "%s" SLICE_FMT "\n", settings->lines, SLICE_ARG(token));
 }
 
 static void check_settings(void *block, struct config_check *check)
 {
     struct settings *settings = block;
-    char *lower =
-        arena_duplicate(config_arena(check), settings->header, strlen(settings->header) + 1);
 
     if ((settings->token[0] != '\0') + (settings->tokens.len > 0) > 1 ||
         (settings->token[0] == '\0' && settings->tokens.len == 0 &&
@@ -70,10 +67,9 @@ static void check_settings(void *block, struct config_check *check)
         !http_header_value_valid(slice_from_string(settings->scheme))) {
         config_reject(check, NULL, "header or scheme cannot be sent in HTTP");
     }
-    for (char *at = lower; at != NULL && *at != '\0'; at++) {
-        *at = (char)tolower((uint8_t)*at);
-    }
-    settings->lower_header = lower;
+    settings->lower_header =
+        (const char *)arena_lower_case(config_arena(check), slice_from_string(settings->header))
+            .data;
     settings->lines = "";
     if (settings->token[0] != '\0') {
         add_token(settings, check, "token", settings->token);
@@ -126,13 +122,11 @@ static bool next_credential(struct component *self, struct slice *lines)
 {
     const struct settings *settings = self->settings;
     struct buffer *credential = &((struct state *)self->state)->credential;
-    struct slice comment;
 
     for (struct slice token; slice_next_field(lines, '\n', &token);) {
         token = slice_trim(token);
         if (settings->filename[0] != '\0') {
-            slice_cut(token, ' ', &token, &comment);
-            slice_cut(token, '\t', &token, &comment);
+            token = slice_before(slice_before(token, ' '), '\t'); /* A comment may follow. */
         }
         if (token.len > 0 && (settings->filename[0] == '\0' || token.data[0] != '#')) {
             buffer_deinit(credential);

@@ -164,18 +164,12 @@ static struct slice value_of(const struct rule *rule, struct slice tenant)
 static void apply_rule(const struct rule *rule, struct slice value, struct arena *arena,
                        struct header_list *headers)
 {
-    uint32_t kept = 0;
     bool present = false;
 
     VECTOR_FOR_EACH (header, *headers) {
-        bool matches = slice_is_nocase(header->name, rule->key);
-
-        present |= matches;
-        if (!matches || rule->action == INSERT) {
-            headers->at[kept++] = *header;
-        }
+        present |= slice_is_nocase(header->name, rule->key);
     }
-    headers->len = kept;
+    KEEP_IF(header, *headers, rule->action == INSERT || !slice_is_nocase(header->name, rule->key));
     if (value.len > 0 && (rule->action == UPSERT || rule->action == (present ? UPDATE : INSERT))) {
         header_list_add(arena, headers, rule->key, arena_copy(arena, value));
     }

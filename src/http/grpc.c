@@ -110,12 +110,7 @@ bool grpc_header_is_reserved(struct slice name)
         "content-type",      "te",          "grpc-encoding", "grpc-timeout",
         "grpc-message-type", "grpc-status", "grpc-message"};
 
-    for (size_t i = 0; i < ARRAY_LEN(reserved); i++) {
-        if (slice_is_nocase(name, reserved[i])) {
-            return true;
-        }
-    }
-    return false;
+    return SLICE_ANY(name, slice_is_nocase, reserved);
 }
 
 enum { TIMEOUT_MAX_DIGITS = 8, TIMEOUT_MAX_AMOUNT = 99999999 };

@@ -48,10 +48,7 @@ bool http_header_value_valid(struct slice value)
 
 bool http_media_type_is(struct slice content_type, const char *type)
 {
-    struct slice bare, parameters;
-
-    slice_cut(content_type, ';', &bare, &parameters);
-    return slice_is_nocase(slice_trim(bare), type);
+    return slice_is_nocase(slice_trim(slice_before(content_type, ';')), type);
 }
 
 const char *http_status_text(int status)

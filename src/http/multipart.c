@@ -25,10 +25,7 @@ static struct slice parameter(struct slice header, const char *name)
         if (slice_strip_prefix(&header, "\"")) {
             slice_cut(header, '"', &value, &header);
         } else {
-            struct slice rest;
-
-            slice_cut(header, ';', &value, &rest);
-            value = slice_trim(value);
+            value = slice_trim(slice_before(header, ';'));
         }
         if (slice_is_nocase(slice_trim(key), name)) {
             return value;

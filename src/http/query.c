@@ -22,10 +22,8 @@ static struct slice unescape(struct slice text, struct arena *arena)
 
 struct slice query_value(struct slice target, const char *name, struct arena *arena)
 {
-    struct slice path;
-    struct slice query;
+    struct slice query = slice_after(target, '?');
 
-    slice_cut(target, '?', &path, &query);
     for (struct slice pair, key, value; slice_next_field(&query, '&', &pair);) {
         slice_cut(pair, '=', &key, &value);
         if (slice_is(key, name)) {

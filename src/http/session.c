@@ -219,12 +219,8 @@ bool http_header_is_sendable(struct http_header header)
                                            "keep-alive", "proxy-connection", "transfer-encoding",
                                            "upgrade"};
 
-    for (size_t i = 0; i < ARRAY_LEN(reserved); i++) {
-        if (slice_is_nocase(header.name, reserved[i])) {
-            return false;
-        }
-    }
-    return http_header_name_valid(header.name) && http_header_value_valid(header.value);
+    return !SLICE_ANY(header.name, slice_is_nocase, reserved) &&
+           http_header_name_valid(header.name) && http_header_value_valid(header.value);
 }
 
 size_t http_message_body_len(const struct http_message *message)

@@ -186,10 +186,7 @@ static int compare_scopes(const void *left, const void *right)
     const struct scope *a = left;
     const struct scope *b = right;
 
-    if (a->start != b->start) {
-        return a->start < b->start ? -1 : 1;
-    }
-    return (a->depth > b->depth) - (a->depth < b->depth);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->depth, b->depth);
 }
 
 /* The innermost scope at an address, which must not be lower than at the last call. The scope's end
@@ -279,9 +276,7 @@ static bool write_unit(struct reader *reader, Dwarf_Die *unit)
          !collect_scopes(reader, unit, &(struct scope){0}, 0))) {
         return false;
     }
-    if (reader->scopes.len > 0) {
-        qsort(reader->scopes.at, reader->scopes.len, sizeof(struct scope), compare_scopes);
-    }
+    VECTOR_SORT(reader->scopes, compare_scopes);
     write_lines(reader, lines, count);
     return true;
 }
@@ -306,7 +301,6 @@ static void use_supplement(Dwarf *dwarf, Elf *supplement, struct reader *reader)
 {
     struct writer *writer = reader->writer;
     struct section strings;
-    char hex[BUILD_ID_SIZE];
     const char *path;
     const void *id;
     ssize_t len = dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id);
@@ -316,8 +310,8 @@ static void use_supplement(Dwarf *dwarf, Elf *supplement, struct reader *reader)
         reader->shared_strings =
             elf_file_find(supplement, ".debug_str", &strings) ? section_bytes(&strings) : SLICE("");
     } else if (len > 0) {
-        hex_encode(slice_head(slice_of(id, (size_t)len), BUILD_ID_SIZE / 2), hex);
-        writer->missing_supplement = arena_copy(writer->arena, slice_from_string(hex));
+        writer->missing_supplement =
+            hex_text(writer->arena, slice_head(slice_of(id, (size_t)len), BUILD_ID_SIZE / 2));
     }
 }
 

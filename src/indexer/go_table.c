@@ -94,11 +94,9 @@ static uint32_t take_varint(struct slice *rest)
 
 static uint32_t text_at(struct reader *reader, struct slice table, uint32_t offset)
 {
-    struct slice text;
-    struct slice rest;
+    struct slice rest = slice_head(slice_skip(table, offset), INDEX_MAX_TEXT);
 
-    slice_cut(slice_head(slice_skip(table, offset), INDEX_MAX_TEXT), '\0', &text, &rest);
-    return writer_text(reader->writer, text);
+    return writer_text(reader->writer, slice_before(rest, '\0'));
 }
 
 /* A table is pairs of a zigzag change of the value and an advance of the address. */

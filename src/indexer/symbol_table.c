@@ -96,7 +96,7 @@ static int compare_symbols(const void *left, const void *right)
     if (a->underscores != b->underscores) {
         return a->underscores - b->underscores;
     }
-    return (a->name > b->name) - (a->name < b->name);
+    return COMPARE(a->name, b->name);
 }
 
 enum status symbol_table_read(struct symbol_table *table, Elf *elf, struct writer *writer,
@@ -110,9 +110,7 @@ enum status symbol_table_read(struct symbol_table *table, Elf *elf, struct write
         read_mini_debug_info(table, section_bytes(&mini), writer, err) != STATUS_OK) {
         return err->status;
     }
-    if (table->len > 0) {
-        qsort(table->at, table->len, sizeof *table->at, compare_symbols);
-    }
+    VECTOR_SORT(*table, compare_symbols);
     VECTOR_FOR_EACH (symbol, *table) {
         if (kept == 0 || table->at[kept - 1].start != symbol->start) {
             table->at[kept++] = *symbol;

@@ -110,10 +110,7 @@ static int compare_ranges(const void *left, const void *right)
     const struct range *a = left;
     const struct range *b = right;
 
-    if (a->start != b->start) {
-        return a->start < b->start ? -1 : 1;
-    }
-    return (a->frame > b->frame) - (a->frame < b->frame);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->frame, b->frame);
 }
 
 void writer_end_source(struct writer *writer, enum index_detail detail)
@@ -249,9 +246,7 @@ static void write_functions_and_strings(struct writer *writer, struct buffer *ou
     writer->header.function_count = writer->functions.len;
     writer->header.string_bytes = (uint32_t)strings.bytes.len;
     buffer_append(out, buffer_slice(&strings.bytes));
-    if (strings.bytes.failure != STATUS_OK) {
-        arena_fail(writer->arena, strings.bytes.failure);
-    }
+    arena_fail(writer->arena, strings.bytes.failure);
     buffer_deinit(&strings.bytes);
 }
 

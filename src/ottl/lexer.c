@@ -22,18 +22,6 @@ static struct ottl_token literal(const char *start, const char *end, struct valu
         .kind = TOKEN_LITERAL, .text = slice_of(start, (size_t)(end - start)), .value = value};
 }
 
-static size_t encode_utf8(uint32_t point, uint8_t *out)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t more = (size_t)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-    for (size_t i = more; i > 0; i--, point >>= 6) {
-        out[i] = 0x80 | (point & 0x3f);
-    }
-    out[0] = (uint8_t)(leads[more] | point);
-    return more + 1;
-}
-
 static bool take_digits(const char **at, int count, int base, uint32_t *number)
 {
     for (*number = 0; count > 0; count--, ++*at) {
@@ -72,7 +60,7 @@ static size_t take_escape(const char **at, uint8_t *out)
     }
     if (tolower((uint8_t)letter) == 'u' && take_digits(at, letter == 'u' ? 4 : 8, 16, &number) &&
         number <= 0x10ffff) {
-        return encode_utf8(number, out);
+        return utf8_encode(number, out);
     }
     return 0;
 }

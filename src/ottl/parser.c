@@ -450,10 +450,8 @@ enum status ottl_compile(const char *text, const struct ottl_options *options, s
                                      .err = err};
     struct slice head = utf8_head(slice_trim(source), QUOTED_TEXT);
 
-    *compiled = (struct ottl){
-        .text = (const char *)arena_printf(arena, SLICE_FMT "%s", SLICE_ARG(head),
-                                           head.len < slice_trim(source).len ? "..." : "")
-                    .data};
+    *compiled = (struct ottl){.text = arena_format(arena, SLICE_FMT "%s", SLICE_ARG(head),
+                                                   head.len < slice_trim(source).len ? "..." : "")};
     compiler.token = ottl_next_token(compiler.text, arena);
     bool parsed = parse_whole(&compiler, compiled);
 

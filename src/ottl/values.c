@@ -22,16 +22,9 @@ const char *ottl_kind_name(enum value_kind kind)
     return names[kind];
 }
 
-static int compare_bytes(struct slice a, struct slice b)
-{
-    int order = a.len > 0 && b.len > 0 ? memcmp(a.data, b.data, MIN(a.len, b.len)) : 0;
-
-    return order != 0 ? order : (a.len > b.len) - (a.len < b.len);
-}
-
 static int by_key(const void *a, const void *b)
 {
-    return compare_bytes(((const struct key_value *)a)->key, ((const struct key_value *)b)->key);
+    return slice_compare(((const struct key_value *)a)->key, ((const struct key_value *)b)->key);
 }
 
 struct key_values ottl_copy_map(struct ottl_pass *pass, struct key_values map)
@@ -48,9 +41,7 @@ struct key_values ottl_copy_map(struct ottl_pass *pass, struct key_values map)
 static struct key_values sorted(struct ottl_pass *pass, struct key_values map)
 {
     map = ottl_copy_map(pass, map);
-    if (map.len > 1) {
-        qsort(map.at, map.len, sizeof *map.at, by_key);
-    }
+    VECTOR_SORT(map, by_key);
     return map;
 }
 
@@ -105,7 +96,7 @@ static enum order order_of(struct ottl_pass *pass, const struct value *a, const 
         return ORDER_OF(a->boolean, b->boolean);
     case VALUE_STRING:
     case VALUE_BYTES: {
-        int order = compare_bytes(a->string, b->string);
+        int order = slice_compare(a->string, b->string);
         return ORDER_OF(order, 0);
     }
     case VALUE_ARRAY:
@@ -344,9 +335,7 @@ struct value ottl_end_string(struct ottl_pass *pass, struct buffer *buffer)
 {
     struct slice copy = arena_copy(pass->profiles->arena, buffer_slice(buffer));
 
-    if (buffer->failure != STATUS_OK) {
-        arena_fail(&pass->scratch, buffer->failure);
-    }
+    arena_fail(&pass->scratch, buffer->failure);
     buffer_deinit(buffer);
     return value_string(copy);
 }

@@ -30,12 +30,7 @@ struct graph_settings {
 
 static inline bool ids_include(struct config_strings ids, const char *id)
 {
-    VECTOR_FOR_EACH (listed, ids) {
-        if (strcmp(*listed, id) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return slice_any(slice_from_string(id), slice_is, ids.at, ids.len);
 }
 
 /* Whether this connector leads from the one pipeline to the other. */

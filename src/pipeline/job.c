@@ -466,9 +466,7 @@ static uint64_t partition_of(struct job *job, const struct pipeline *pipeline,
     if (pipeline->options.batch != batch) {
         describe_partition(job, pipeline->options.batch, &text);
     }
-    if (text.failure != STATUS_OK) {
-        arena_fail(&job->arena, text.failure);
-    }
+    arena_fail(&job->arena, text.failure);
     hash_stable_128(buffer_slice(&text), digest);
     memcpy(&partition, digest, sizeof partition);
     return text.len > 0 ? partition : 0;

@@ -102,9 +102,8 @@ static const char *refuse_older_keys(const struct by_context *older, enum signal
 {
     for (size_t i = 0; i < ARRAY_LEN(older->unsupported); i++) {
         if (older->unsupported[i].member_count > 0) {
-            return (const char *)arena_printf(arena, "%s.%s is not supported: " OTTL_ONLY_RESOURCE,
-                                              signals[signal].name, older_keys[signal][i + 1].name)
-                .data;
+            return arena_format(arena, "%s.%s is not supported: " OTTL_ONLY_RESOURCE,
+                                signals[signal].name, older_keys[signal][i + 1].name);
         }
     }
     return NULL;

@@ -60,10 +60,8 @@ void ottl_group_check_resource_only(void *group, struct config_check *check)
     struct ottl_options options = {.resource_only = true};
 
     if (!read_context(self->context, &options.context) || options.context > OTTL_RESOURCE) {
-        self->refusal = (const char *)arena_printf(
-                            arena, "the context \"%.100s\" is not supported: " OTTL_ONLY_RESOURCE,
-                            self->context)
-                            .data;
+        self->refusal = arena_format(
+            arena, "the context \"%.100s\" is not supported: " OTTL_ONLY_RESOURCE, self->context);
     }
     self->compiled_conditions = compile_or_refuse(self, self->conditions, &options, arena);
     options.is_statement = true;

@@ -263,9 +263,8 @@ static enum status process(struct component *self, const struct request *request
     const struct config_blocks *blocks = &((const struct settings *)self->settings)->attributes;
     const struct action *actions = blocks->at;
     struct pass pass = {.request = request, .arena = profiles->arena};
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
 
-    arena_init_scratch(&scratch, profiles->arena);
     matcher_init(&pass.matcher, &scratch);
     if (request->is_on_loop) {
         matcher_make_brief(&pass.matcher);

@@ -57,10 +57,7 @@ struct slice name_across_runs(struct slice name, struct arena *arena)
 
 struct slice file_base_name(struct slice path)
 {
-    struct slice folder;
-    struct slice file;
-
-    return slice_cut_last(path, '/', &folder, &file) ? file : path;
+    return slice_last_field(path, '/');
 }
 
 struct slice address_name(const struct profiles *profiles, const struct location *location,

@@ -49,8 +49,7 @@ static void check_http(void *block, struct config_check *check)
 
     for (size_t signal = 0; signal < SIGNAL_COUNT; signal++) {
         if (http->paths[signal][0] != '/') {
-            http->paths[signal] =
-                (const char *)arena_printf(config_arena(check), "/%s", http->paths[signal]).data;
+            http->paths[signal] = arena_format(config_arena(check), "/%s", http->paths[signal]);
         }
     }
 }

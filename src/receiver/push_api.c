@@ -96,15 +96,11 @@ static enum status pusher_begin(struct upload *upload, const struct http_head *h
 static void write_connect_error(const struct job_result *result, struct buffer *body)
 {
     struct json_writer json = {.out = body};
-    char code[32];
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
+    struct slice code = slice_from_string(grpc_code_name(grpc_code_of_result(result)));
 
-    slice_to_string(slice_from_string(grpc_code_name(grpc_code_of_result(result))), code,
-                    sizeof code);
-    for (char *letter = code; *letter != '\0'; letter++) {
-        *letter = (char)tolower(*letter);
-    }
     json_put_open(&json, NULL, '{');
-    json_put_string(&json, "code", code);
+    json_put_text(&json, "code", arena_lower_case(&arena, code));
     json_put_string(&json, "message", result->error.message);
     json_put_close(&json, '}');
 }

@@ -21,8 +21,7 @@ static const char *span_name(struct upload *upload)
     if (upload->path == NULL) {
         return "POST";
     }
-    return upload->grpc ? upload->path + 1
-                        : (const char *)arena_printf(&upload->arena, "POST %s", upload->path).data;
+    return upload->grpc ? upload->path + 1 : arena_format(&upload->arena, "POST %s", upload->path);
 }
 
 static void upload_free(struct upload *upload, int status, enum grpc_code code, const char *error)

@@ -87,7 +87,7 @@ static const char *hint_for_type(enum component_kind kind, const struct suggesti
     const char *hint = registry_hint(kind, suggestion->written);
 
     if (hint != NULL) {
-        return (const char *)arena_printf(arena, ": %s", hint).data;
+        return arena_format(arena, ": %s", hint);
     }
     return suggestion->best != NULL ? suggestion_text(suggestion, arena)
                                     : "; `profrelay components` lists the known ones";

@@ -16,8 +16,7 @@ static json_t *section_of(enum component_kind kind, json_t *definitions, struct 
         if (type->kind != kind) {
             continue;
         }
-        const char *name =
-            (const char *)arena_printf(arena, "%s.%s", section_names[kind], type->name).data;
+        const char *name = arena_format(arena, "%s.%s", section_names[kind], type->name);
         json_t *reference = json_pack("{s:s+}", "$ref", "#/definitions/", name);
 
         json_object_set_new(definitions, name,

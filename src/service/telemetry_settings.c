@@ -227,9 +227,8 @@ void telemetry_add_extensions(struct telemetry_settings *settings, bool optional
 
         if (endpoint != NULL && config_defaults(&listen_port_schema, arena, &endpoint->port)) {
             endpoint->port.endpoint =
-                (const char *)arena_printf(arena, needs_brackets ? "[%s]:%" PRId64 : "%s:%" PRId64,
-                                           reader->host, reader->port)
-                    .data;
+                arena_format(arena, needs_brackets ? "[%s]:%" PRId64 : "%s:%" PRId64, reader->host,
+                             reader->port);
             endpoint->style = style_of(reader, &settings->attributes, arena);
             struct component_settings extension = {.type = &metrics_endpoint_extension,
                                                    .id = "service::telemetry::metrics",

@@ -185,8 +185,7 @@ static void read_exporter(const struct otlp *otlp, struct span_export_settings *
     } else {
         const char *path =
             url.path.len + url.query.len == 0 ? signals[SIGNAL_TRACES].http_path : "";
-        export->url =
-            (const char *)arena_printf(arena, SLICE_FMT "%s", SLICE_ARG(endpoint), path).data;
+        export->url = arena_format(arena, SLICE_FMT "%s", SLICE_ARG(endpoint), path);
         check_url(check, "processors", export->url);
     }
 }

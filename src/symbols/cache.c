@@ -213,7 +213,7 @@ static int compare_stored(const void *left, const void *right)
     const struct stored *a = left;
     const struct stored *b = right;
 
-    return (a->used > b->used) - (a->used < b->used);
+    return COMPARE(a->used, b->used);
 }
 
 static void evict(const struct cache *cache, const char *kept)

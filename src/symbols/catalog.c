@@ -105,10 +105,7 @@ static void refresh(struct catalog *catalog)
     for (uint32_t i = 0; i < catalog->directories.len; i++) {
         scan_directory(catalog, i);
     }
-    if (catalog->entries.len > 0) {
-        qsort(catalog->entries.at, catalog->entries.len, sizeof *catalog->entries.at,
-              compare_entries);
-    }
+    VECTOR_SORT(catalog->entries, compare_entries);
     catalog->fresh_until = began + (clock_steady() - began) * REST_FACTOR;
 }
 

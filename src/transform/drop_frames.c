@@ -170,10 +170,8 @@ static uint32_t cut_stack(struct pass *pass, uint32_t index)
 static bool compile(struct pass *pass, uint32_t attribute, const struct regex **pattern)
 {
     struct slice own = text_of(pass->profiles, attribute);
-    const char *text =
-        (const char *)arena_printf(&pass->scratch, "(*LIMIT_MATCH=%d)(?:" SLICE_FMT ")", MAX_STEPS,
-                                   SLICE_ARG(own))
-            .data;
+    const char *text = arena_format(&pass->scratch, "(*LIMIT_MATCH=%d)(?:" SLICE_FMT ")", MAX_STEPS,
+                                    SLICE_ARG(own));
     struct error ignored;
 
     return attribute == 0 ||

@@ -40,12 +40,8 @@ bool sample_type_is_level(struct slice type)
                                         "threadcreate", "objects",           "space",
                                         "heap-space",   "heap-live-samples", "heap-live-size"};
 
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (slice_is(type, names[i])) {
-            return true;
-        }
-    }
-    return slice_starts_with(type, "inuse_") || slice_starts_with(type, "inuse-");
+    return SLICE_ANY(type, slice_is, names) || slice_starts_with(type, "inuse_") ||
+           slice_starts_with(type, "inuse-");
 }
 
 static bool is_level(const struct profiles *profiles, const struct profile *profile)
@@ -74,12 +70,7 @@ static bool is_identifying(struct slice key)
         KEY_SERVICE_NAMESPACE, KEY_SERVICE_NAME, KEY_SERVICE_INSTANCE_ID, KEY_HOST_ID,
         KEY_HOST_NAME,         KEY_CONTAINER_ID, KEY_PROCESS_PID};
 
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (slice_is(key, keys[i])) {
-            return true;
-        }
-    }
-    return false;
+    return SLICE_ANY(key, slice_is, keys);
 }
 
 /* A resource that names its instance or container may change its other attributes and stay the same

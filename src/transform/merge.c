@@ -43,10 +43,9 @@ void merge_resources(struct copier *copier, const struct profiles *source)
 enum status profiles_merge(struct profiles *profiles, const struct profiles *other,
                            struct error *err)
 {
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
     struct copier copier;
 
-    arena_init_scratch(&scratch, profiles->arena);
     if (copier_init(&copier, other, profiles, &scratch, err) == STATUS_OK) {
         merge_resources(&copier, other);
     }

@@ -6,18 +6,6 @@
 #include "profile/changes.h"
 #include "profile/model.h"
 
-/* Keeps the elements of a vector for which `condition` holds, with `item` pointing at each. */
-#define KEEP_IF(item, vector, condition)       \
-    do {                                       \
-        uint32_t kept = 0;                     \
-        VECTOR_FOR_EACH (item, vector) {       \
-            if (condition) {                   \
-                (vector).at[kept++] = *(item); \
-            }                                  \
-        }                                      \
-        (vector).len = kept;                   \
-    } while (0)
-
 /* A list without the attributes that `gone` marks. */
 struct indices prune_list(struct arena *arena, struct indices list, const bool *gone);
 /* Applies prune_list() to every list of the model. */

@@ -8,7 +8,6 @@
 struct slice pseudonym_of(struct arena *arena, struct slice key, struct slice bytes)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    char text[2 * sizeof digest + 1];
 
     if ((key.len > 0
              ? HMAC(EVP_sha256(), key.data, (int)key.len, bytes.data, bytes.len, digest, NULL)
@@ -16,6 +15,5 @@ struct slice pseudonym_of(struct arena *arena, struct slice key, struct slice by
         arena_fail(arena, STATUS_NO_MEMORY);
         return SLICE("");
     }
-    hex_encode(slice_of(digest, sizeof digest), text);
-    return arena_copy(arena, slice_from_string(text));
+    return hex_text(arena, slice_of(digest, sizeof digest));
 }

@@ -193,12 +193,10 @@ static int compare_services(const void *one, const void *other)
     const struct service_resource *a = one;
     const struct service_resource *b = other;
 
-    if (a->service.len != b->service.len) {
-        return a->service.len < b->service.len ? -1 : 1;
-    }
-    int order = a->service.len > 0 ? memcmp(a->service.data, b->service.data, a->service.len) : 0;
+    int order = a->service.len != b->service.len ? COMPARE(a->service.len, b->service.len)
+                                                 : slice_compare(a->service, b->service);
 
-    return order != 0 ? order : (a->resource > b->resource) - (a->resource < b->resource);
+    return order != 0 ? order : COMPARE(a->resource, b->resource);
 }
 
 enum status profiles_group_by_service(struct profiles *profiles, struct error *err)

@@ -83,12 +83,7 @@ static bool says_too_large(struct slice message)
                                           "exceeded while decompressing message",
                                           "request body too large"};
 
-    for (size_t i = 0; i < ARRAY_LEN(phrases); i++) {
-        if (slice_contains(message, phrases[i])) {
-            return true;
-        }
-    }
-    return false;
+    return SLICE_ANY(message, slice_contains, phrases);
 }
 
 static enum grpc_code code_of_failure(const struct client_call *call)
@@ -314,10 +309,8 @@ static void classify_http_refusal(const struct client_call *call, struct slice b
 /* The location's query is left out, since a login page's may hold a token. */
 static void classify_redirect(const struct client_call *call, struct send_result *result)
 {
-    struct slice location = http_header_value(call->headers, "location");
-    struct slice query;
+    struct slice location = slice_before(http_header_value(call->headers, "location"), '?');
 
-    slice_cut(location, '?', &location, &query);
     result->kind = SEND_PAUSE;
     result->grpc_code = GRPC_UNAVAILABLE;
     snprintf(result->message, sizeof result->message,

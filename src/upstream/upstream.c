@@ -357,10 +357,8 @@ static void hide_credentials(struct component *authenticator, char *message)
 
 void upstream_hide_secrets(const struct upstream *upstream, struct slice tenant, char *message)
 {
-    struct slice query;
-    struct slice path;
+    struct slice query = slice_after(upstream->path, '?');
 
-    slice_cut(upstream->path, '?', &path, &query);
     for (struct slice parameter; slice_next_field(&query, '&', &parameter);) {
         hide_with_token(message, parameter, '=');
     }

@@ -241,9 +241,7 @@ enum status flame_add(struct flame *flame, enum flame_side side, const struct pr
             }
         }
     }
-    if (input.scratch.failure != STATUS_OK) {
-        arena_fail(flame->arena, input.scratch.failure);
-    }
+    arena_fail(flame->arena, input.scratch.failure);
     arena_deinit(&input.scratch);
     return arena_check(flame->arena, err);
 }

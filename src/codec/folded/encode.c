@@ -49,9 +49,7 @@ static struct slice stack_text(const struct profiles *profiles, struct stack sta
             append_frame(line, address_name(profiles, location, scratch));
         }
     }
-    if (line->failure != STATUS_OK) {
-        arena_fail(scratch, line->failure);
-    }
+    arena_fail(scratch, line->failure);
     struct slice text = slice_trim(buffer_slice(line));
 
     if (text.len > 0 && folded_is_special(text)) {

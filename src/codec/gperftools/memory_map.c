@@ -31,7 +31,7 @@ static int by_start(const void *a, const void *b)
     const struct memory_region *left = a;
     const struct memory_region *right = b;
 
-    return (left->start > right->start) - (left->start < right->start);
+    return COMPARE(left->start, right->start);
 }
 
 struct memory_map memory_map_read(struct builder *builder, struct slice text)
@@ -59,9 +59,7 @@ struct memory_map memory_map_read(struct builder *builder, struct slice text)
 
         (void)VECTOR_APPEND(&builder->scratch, &map, region);
     }
-    if (map.len > 0) {
-        qsort(map.at, map.len, sizeof *map.at, by_start);
-    }
+    VECTOR_SORT(map, by_start);
     return map;
 }
 

@@ -64,18 +64,6 @@ static uint32_t complete_unit(uint32_t unit, struct slice *rest, bool *repaired)
     return unit;
 }
 
-static size_t write_utf8(uint32_t code, uint8_t *out)
-{
-    static const uint8_t leads[] = {[2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
-    size_t len = 1U + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    for (size_t i = len - 1; i > 0; i--, code >>= 6) {
-        out[i] = 0x80 | (code & 0x3f);
-    }
-    out[0] = (uint8_t)(leads[len] | code);
-    return len;
-}
-
 struct slice json_unescape(struct slice text, struct arena *arena, bool *repaired)
 {
     *repaired = !utf8_valid(text);
@@ -92,7 +80,7 @@ struct slice json_unescape(struct slice text, struct arena *arena, bool *repaire
             plain[len++] = text.data[0];
             text = slice_skip(text, 1);
         } else if (take_unit(&text, &unit)) {
-            len += write_utf8(complete_unit(unit, &text, repaired), plain + len);
+            len += utf8_encode(complete_unit(unit, &text, repaired), plain + len);
         } else {
             plain[len++] = short_escapes[text.data[1]];
             text = slice_skip(text, SHORT_ESCAPE_LEN);

@@ -186,9 +186,8 @@ static struct slice labels_of(struct encoder *encoder, uint32_t index)
     } else {
         write_label(encoder, &labels, attribute, &attribute->value);
     }
-    if (labels.failure != STATUS_OK) {
-        arena_fail(&encoder->scratch, labels.failure);
-    } else if (labels.len > 0) {
+    arena_fail(&encoder->scratch, labels.failure);
+    if (labels.failure == STATUS_OK && labels.len > 0) {
         encoder->labels[index] = arena_copy(&encoder->scratch, buffer_slice(&labels));
     }
     return encoder->labels[index];

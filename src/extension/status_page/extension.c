@@ -81,12 +81,8 @@ static bool host_is_ours(const struct settings *settings, struct slice authority
     }
     struct slice host = slice_from_string(url.address.host);
 
-    VECTOR_FOR_EACH (allowed, settings->allowed_hosts) {
-        if (slice_is_nocase(host, *allowed)) {
-            return true;
-        }
-    }
-    if (host_is_loopback(url.address.host)) {
+    if (slice_any(host, slice_is_nocase, settings->allowed_hosts.at, settings->allowed_hosts.len) ||
+        host_is_loopback(url.address.host)) {
         return true;
     }
     return address_parse(slice_from_string(settings->port.endpoint), &own, &err) == STATUS_OK &&

@@ -50,8 +50,6 @@ static void reach_origin(struct client_connection *connection)
 static void on_tunnel_reply(void *context, struct slice bytes)
 {
     struct client_connection *connection = context;
-    struct slice status;
-    struct slice rest;
     struct error err;
 
     buffer_append(&connection->tunnel_reply, bytes);
@@ -60,7 +58,8 @@ static void on_tunnel_reply(void *context, struct slice bytes)
     if (end == NULL && connection->tunnel_reply.failure == STATUS_OK) {
         return;
     }
-    slice_cut(reply, '\r', &status, &rest);
+    struct slice status = slice_before(reply, '\r');
+
     if (end == NULL || !slice_starts_with(status, "HTTP/1.") ||
         !slice_starts_with(slice_skip(status, strlen("HTTP/1.1 ")), "2")) {
         error_format(&err, STATUS_UNAVAILABLE, "the proxy refused the tunnel: " SLICE_FMT,

@@ -216,9 +216,5 @@ void server_exchange_reply(struct server_exchange *exchange, int status, const c
 
 struct slice request_path(const struct http_head *head)
 {
-    struct slice path;
-    struct slice query;
-
-    slice_cut(head->path, '?', &path, &query);
-    return path;
+    return slice_before(head->path, '?');
 }

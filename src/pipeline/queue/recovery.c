@@ -138,14 +138,11 @@ static enum status on_found(void *context, struct disk_position position, struct
     return apply_progress(recovery, call, err);
 }
 
-/* "exporter_otlp_grpc~2feu_profiles". Different ids give different names. */
+/* Such as "exporter_otlp_grpc~2feu_profiles". */
 static const char *name_directory(const struct sending_queue *queue, struct buffer *name)
 {
     buffer_append_string(name, "exporter_");
-    for (const char *at = queue->exporter_id; *at != '\0'; at++) {
-        buffer_printf(name, isalnum((uint8_t)*at) || strchr("_-.", *at) != NULL ? "%c" : "~%02x",
-                      (uint8_t)*at);
-    }
+    storage_append_name(name, queue->exporter_id);
     buffer_printf(name, "_%s", signals[queue->signal].name);
     return buffer_string(name);
 }

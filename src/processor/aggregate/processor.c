@@ -239,16 +239,6 @@ static enum status create(struct component *self, struct error *err)
     return STATUS_OK;
 }
 
-static bool has_header(struct config_strings names, const char *name)
-{
-    VECTOR_FOR_EACH (listed, names) {
-        if (slice_is_nocase(slice_from_string(*listed), name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* The headers that tell tenants apart, each once. */
 static struct config_strings list_headers(struct aggregator *aggregator,
                                           struct config_strings read_later)
@@ -260,7 +250,7 @@ static struct config_strings list_headers(struct aggregator *aggregator,
 
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         VECTOR_FOR_EACH (name, lists[i]) {
-            if (!has_header((struct config_strings){.at = names.at, .len = names.len}, *name)) {
+            if (!slice_any(slice_from_string(*name), slice_is_nocase, names.at, names.len)) {
                 (void)VECTOR_APPEND(&aggregator->arena, &names, *name);
             }
         }

@@ -8,6 +8,7 @@
 #include "codec/compression/compression.h"
 #include "codec/format.h"
 #include "codec/protobuf/write.h"
+#include "pipeline/storage.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -127,14 +128,6 @@ static enum status open_queue(struct store *store, const struct storage_options 
     return STATUS_OK;
 }
 
-static void append_escaped(struct buffer *path, const char *id)
-{
-    for (const char *at = id; *at != '\0'; at++) {
-        buffer_printf(path, isalnum((uint8_t)*at) || strchr("_-.", *at) != NULL ? "%c" : "~%02x",
-                      (uint8_t)*at);
-    }
-}
-
 static enum status find_or_open(const char *path, const struct storage_options *storage,
                                 struct thread_pool *disk_threads, struct store **store,
                                 struct error *err)
@@ -179,9 +172,9 @@ enum status store_acquire(const struct component *processor, const char *pipelin
     }
     SCOPED_BUFFER(path, SIZE_MAX, NULL);
     buffer_printf(&path, "%s/processor_", resolved);
-    append_escaped(&path, processor->id);
+    storage_append_name(&path, processor->id);
     buffer_append_byte(&path, '+');
-    append_escaped(&path, pipeline);
+    storage_append_name(&path, pipeline);
     const char *text = buffer_string(&path);
     if (buffer_check(&path, err) != STATUS_OK) {
         return err->status;

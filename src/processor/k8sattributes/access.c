@@ -18,17 +18,15 @@ static enum status find_in_cluster(const struct k8s_settings *settings, struct a
     }
     bool is_v6 = strchr(host, ':') != NULL;
 
-    access->url = (const char *)arena_printf(arena, "https://%s%s%s:%s", is_v6 ? "[" : "", host,
-                                             is_v6 ? "]" : "", port)
-                      .data;
+    access->url =
+        arena_format(arena, "https://%s%s%s:%s", is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
     if (settings->auth_type == AUTH_NONE) {
         /* As in the Collector. No credential is sent. */
         access->upstream.tls.insecure_skip_verify = true;
         return STATUS_OK;
     }
-    access->upstream.tls.common.ca_file =
-        (const char *)arena_printf(arena, "%s/ca.crt", folder).data;
-    access->token_file = (const char *)arena_printf(arena, "%s/token", folder).data;
+    access->upstream.tls.common.ca_file = arena_format(arena, "%s/ca.crt", folder);
+    access->token_file = arena_format(arena, "%s/token", folder);
     return STATUS_OK;
 }
 

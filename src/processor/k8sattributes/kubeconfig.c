@@ -90,14 +90,14 @@ static const char *path_of(struct arena *arena, const struct node *map, const ch
         !slice_cut_last(slice_from_string(map->source), '/', &folder, &name)) {
         return path;
     }
-    return (const char *)arena_printf(arena, SLICE_FMT "/%s", SLICE_ARG(folder), path).data;
+    return arena_format(arena, SLICE_FMT "/%s", SLICE_ARG(folder), path);
 }
 
 /* KEY-data holds PEM in base64; without it, KEY names a file. */
 static enum status read_pem(struct arena *arena, const struct node *map, const char *key,
                             const char **file, const char **pem, struct error *err)
 {
-    const char *data_key = (const char *)arena_printf(arena, "%s-data", key).data;
+    const char *data_key = arena_format(arena, "%s-data", key);
     struct slice encoded = slice_trim(slice_from_string(text_of(map, data_key)));
     uint8_t *text = arena_alloc_zeroed(arena, encoded.len + 1, 1);
     size_t len;

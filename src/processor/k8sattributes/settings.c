@@ -46,19 +46,10 @@ static const char *const known_metadata[] = {"k8s.namespace.name",
                                              "k8s.cronjob.uid",
                                              "k8s.node.uid"};
 
-static bool is_among(struct slice name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (slice_is(name, names[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool k8s_extracts(const struct k8s_settings *settings, struct slice name)
 {
-    return is_among(name, settings->extract.metadata.at, settings->extract.metadata.len) ||
+    return slice_any(name, slice_is, settings->extract.metadata.at,
+                     settings->extract.metadata.len) ||
            (slice_is(name, "container.image.tags") &&
             k8s_extracts(settings, SLICE(RETIRED_IMAGE_TAG)));
 }
@@ -191,7 +182,8 @@ static void check_extraction(void *block, struct config_check *check)
             config_warn(check, "metadata",
                         RETIRED_IMAGE_TAG
                         " is retired, and the list container.image.tags is set in its place");
-        } else if (!is_among(slice_from_string(name), known_metadata, ARRAY_LEN(known_metadata))) {
+        } else if (!slice_any(slice_from_string(name), slice_is, known_metadata,
+                              ARRAY_LEN(known_metadata))) {
             config_reject(check, "metadata", "%s is not a metadata field", name);
         }
     }

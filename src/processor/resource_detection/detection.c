@@ -250,12 +250,8 @@ struct slice detection_read_file(struct detection *detection, const char *path)
 
 bool detection_wants(const struct detection *detection, const char *key)
 {
-    VECTOR_FOR_EACH (disabled, detection->settings->disabled) {
-        if (strcmp(*disabled, key) == 0) {
-            return false;
-        }
-    }
-    return true;
+    return !slice_any(slice_from_string(key), slice_is, detection->settings->disabled.at,
+                      detection->settings->disabled.len);
 }
 
 bool detection_wants_tag(struct detection *detection, struct slice key)

@@ -6,11 +6,9 @@ static struct slice get(struct detection *detection, const char *name)
     struct arena *arena = &detection->arena;
     struct slice host = environment_text("GCE_METADATA_HOST");
     struct question question = {
-        .endpoint =
-            host.len > 0
-                ? (const char *)arena_printf(arena, "http://" SLICE_FMT, SLICE_ARG(host)).data
-                : METADATA_ENDPOINT,
-        .path = (const char *)arena_printf(arena, "/computeMetadata/v1/%s", name).data,
+        .endpoint = host.len > 0 ? arena_format(arena, "http://" SLICE_FMT, SLICE_ARG(host))
+                                 : METADATA_ENDPOINT,
+        .path = arena_format(arena, "/computeMetadata/v1/%s", name),
         .header = HTTP_HEADER("metadata-flavor", SLICE("Google"))};
 
     return detection_ask(detection, &question);

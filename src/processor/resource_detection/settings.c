@@ -149,8 +149,7 @@ static void check_attributes_of(struct detector_settings *block, struct config_c
     const struct detector *detector = block->detector;
     const struct config_any *map = &block->resource_attributes;
     struct arena *arena = config_arena(check);
-    const char *key =
-        (const char *)arena_printf(arena, "%s.resource_attributes", detector->name).data;
+    const char *key = arena_format(arena, "%s.resource_attributes", detector->name);
 
     for (const char *const *name = detector->off; name != NULL && *name != NULL; name++) {
         (void)VECTOR_APPEND(arena, &block->disabled, *name);
@@ -183,7 +182,7 @@ static void check_block(struct detector_settings *block, struct config_check *ch
 {
     static const char *const sources[] = {"dns", "cname", "lookup", "os", NULL};
     struct arena *arena = config_arena(check);
-    const char *tags = (const char *)arena_printf(arena, "%s.tags", block->detector->name).data;
+    const char *tags = arena_format(arena, "%s.tags", block->detector->name);
 
     check_attributes_of(block, check);
     VECTOR_FOR_EACH (tag, block->tags) {

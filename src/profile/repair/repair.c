@@ -213,9 +213,8 @@ static bool same_sample(const void *sought, uint32_t index)
 enum status profiles_find_duplicate_samples(const struct profiles *profiles,
                                             struct findings *findings, struct error *err)
 {
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
 
-    arena_init_scratch(&scratch, profiles->arena);
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
         struct index_set seen = {.arena = &scratch};
 

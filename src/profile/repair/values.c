@@ -96,7 +96,6 @@ void repair_key_values(struct repair_context *repair, struct key_values *list,
                        const struct field_path *owner, const char *name)
 {
     struct text_set seen = {.arena = &repair->scratch};
-    uint32_t kept = 0;
 
     for (uint32_t i = 0; i < list->len; i++) {
         repair_pair(repair, &list->at[i], ITEM_OF(owner, name, i));
@@ -109,10 +108,5 @@ void repair_key_values(struct repair_context *repair, struct key_values *list,
             key->len = 0;
         }
     }
-    for (uint32_t i = 0; i < list->len; i++) {
-        if (list->at[i].key.len > 0) {
-            list->at[kept++] = list->at[i];
-        }
-    }
-    list->len = kept;
+    KEEP_IF(pair, *list, pair->key.len > 0);
 }

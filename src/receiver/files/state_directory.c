@@ -23,7 +23,7 @@ struct candidates {
     VECTOR(struct candidate);
 };
 
-#define arena_text(arena, ...) ((const char *)arena_printf(arena, __VA_ARGS__).data)
+#define arena_text(arena, ...) (arena_format(arena, __VA_ARGS__))
 
 static void add_word(struct buffer *owner, struct slice text)
 {
@@ -151,9 +151,7 @@ static struct candidates find_candidates(const char *directory, const char *name
         }
     }
     closedir(folder);
-    if (found.len > 0) {
-        qsort(found.at, found.len, sizeof *found.at, best_first);
-    }
+    VECTOR_SORT(found, best_first);
     return found;
 }
 

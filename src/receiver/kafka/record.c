@@ -98,16 +98,6 @@ static void add_pair(struct arena *arena, struct key_values *list, struct slice 
     (void)VECTOR_APPEND(arena, list, (struct key_value){.key = key, .value = value_string(value)});
 }
 
-static struct slice lower_case_copy(struct arena *arena, const char *name)
-{
-    struct slice copy = utf8_repair(arena, slice_from_string(name));
-
-    for (size_t i = 0; i < copy.len; i++) {
-        ((uint8_t *)copy.data)[i] = (uint8_t)tolower(copy.data[i]);
-    }
-    return copy;
-}
-
 static struct key_values read_metadata(const rd_kafka_message_t *message, struct arena *arena)
 {
     struct key_values metadata = {0};
@@ -128,7 +118,8 @@ static struct key_values read_metadata(const rd_kafka_message_t *message, struct
     for (size_t i = 0;
          rd_kafka_header_get_all(headers, i, &name, &value, &len) == RD_KAFKA_RESP_ERR_NO_ERROR;
          i++) {
-        add_pair(arena, &metadata, lower_case_copy(arena, name),
+        add_pair(arena, &metadata,
+                 arena_lower_case(arena, utf8_repair(arena, slice_from_string(name))),
                  utf8_repair(arena, slice_of(value, len)));
     }
     return metadata;
@@ -139,7 +130,8 @@ static void extract_headers(struct request *request, struct config_strings names
 {
     VECTOR_FOR_EACH (name, names) {
         const struct value *value =
-            key_values_find(&request->metadata, lower_case_copy(arena, *name));
+            key_values_find(&request->metadata,
+                            arena_lower_case(arena, utf8_repair(arena, slice_from_string(*name))));
 
         if (value != NULL) {
             add_pair(arena, &request->resource, arena_printf(arena, "kafka.header.%s", *name),

@@ -18,17 +18,15 @@ static const struct {
 void health_note_failure(struct scraper *scraper, const struct error *failure)
 {
     struct scrape_target *target = scraper->target;
-    struct slice path;
-    struct slice query;
 
     if (target->stopped) {
         return;
     }
     scraper->state->failing = true;
-    slice_cut(slice_from_string(scraper->page->path), '?', &path, &query);
     if (target_health_set(&target->health, TARGET_DOWN, "", failure->message)) {
         log_warn(&target->receiver->log, "Cannot scrape a target; still trying.",
-                 LOG_STRING("target", target->options->label), LOG_SLICE("path", path),
+                 LOG_STRING("target", target->options->label),
+                 LOG_SLICE("path", slice_before(slice_from_string(scraper->page->path), '?')),
                  LOG_STRING("error", failure->message));
     }
 }

@@ -42,12 +42,7 @@ static bool means_this_host(const char *host)
 {
     static const char *const names[] = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"};
 
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (slice_is_nocase(slice_from_string(host), names[i])) {
-            return true;
-        }
-    }
-    return false;
+    return SLICE_ANY(slice_from_string(host), slice_is_nocase, names);
 }
 
 /* Every host has a localhost:6060, so the id has the host's own name instead. Services behind one

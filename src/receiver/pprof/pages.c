@@ -83,20 +83,12 @@ struct slice path_prefix(struct slice path, bool names_profile)
     return slice_strip_suffix(&folder, ROOT) || !names_profile ? folder : SLICE("");
 }
 
-static struct slice without_query(struct slice path)
-{
-    struct slice query;
-
-    slice_cut(path, '?', &path, &query);
-    return path;
-}
-
 bool pages_are_same(const struct page *a, const struct page *b)
 {
     return strcmp(a->path, b->path) == 0 ||
            (a->recording > 0 && b->recording > 0 &&
-            slice_equal(without_query(slice_from_string(a->path)),
-                        without_query(slice_from_string(b->path))));
+            slice_equal(slice_before(slice_from_string(a->path), '?'),
+                        slice_before(slice_from_string(b->path), '?')));
 }
 
 bool page_is_beside_cpu(const struct scrape_options *options, const struct page *page)
@@ -150,7 +142,7 @@ static void add_page(struct scrape_options *options, const struct page_site *sit
     struct arena *arena = site->arena;
     struct slice shared_query = slice_skip(site->url->query, 1);
 
-    page.recording = seconds_in(slice_skip(path, without_query(path).len)) * SECOND;
+    page.recording = seconds_in(slice_skip(path, slice_before(path, '?').len)) * SECOND;
     page.cumulative &= page.recording == 0; /* With `seconds`, Go gives a difference of its own. */
     if (page.time != TIME_NONE && page.recording == 0) {
         page.recording = site->recording;
@@ -163,9 +155,7 @@ static void add_page(struct scrape_options *options, const struct page_site *sit
     }
     struct slice prefix = path_prefix(site->url->path, false);
 
-    page.path =
-        (const char *)arena_printf(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(prefix), SLICE_ARG(path))
-            .data;
+    page.path = arena_format(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(prefix), SLICE_ARG(path));
     VECTOR_FOR_EACH (other, options->pages) {
         if (pages_are_same(other, &page)) {
             return;
@@ -197,7 +187,7 @@ static struct slice page_name(struct slice path, bool *is_difference)
     struct slice folder;
     struct slice name;
 
-    slice_cut_last(without_query(path), '/', &folder, &name);
+    slice_cut_last(slice_before(path, '?'), '/', &folder, &name);
     *is_difference |= slice_strip_prefix(&name, "delta_");
     return name;
 }

@@ -7,36 +7,27 @@
 /* Those whose index is a varint of one byte, beside entry 0. */
 enum { SHORT_INDICES = 127 };
 
-#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
-
 struct location_use {
     uint32_t index;
     uint32_t frames;
     struct slice name;
 };
 
-static int compare_bytes(struct slice a, struct slice b)
-{
-    int order = MIN(a.len, b.len) > 0 ? memcmp(a.data, b.data, MIN(a.len, b.len)) : 0;
-
-    return order != 0 ? order : ORDER_OF(a.len, b.len);
-}
-
 static int most_used_first(const void *first, const void *second)
 {
     const struct location_use *a = first;
     const struct location_use *b = second;
 
-    return a->frames != b->frames ? ORDER_OF(b->frames, a->frames) : ORDER_OF(a->index, b->index);
+    return a->frames != b->frames ? COMPARE(b->frames, a->frames) : COMPARE(a->index, b->index);
 }
 
 static int by_name(const void *first, const void *second)
 {
     const struct location_use *a = first;
     const struct location_use *b = second;
-    int order = compare_bytes(a->name, b->name);
+    int order = slice_compare(a->name, b->name);
 
-    return order != 0 ? order : ORDER_OF(a->index, b->index);
+    return order != 0 ? order : COMPARE(a->index, b->index);
 }
 
 /* The most used locations get the short indices. Functions and strings follow the order of their
@@ -75,7 +66,7 @@ static void copy_locations(struct copier *copier, struct arena *scratch)
 
 static int compare_attributes(const struct sample *a, const struct sample *b)
 {
-    return compare_bytes(slice_of(a->attributes.at, a->attributes.len * sizeof(uint32_t)),
+    return slice_compare(slice_of(a->attributes.at, a->attributes.len * sizeof(uint32_t)),
                          slice_of(b->attributes.at, b->attributes.len * sizeof(uint32_t)));
 }
 
@@ -92,9 +83,9 @@ static int by_callers(const void *first, const void *second, void *copier)
     while (order == 0 && a.size > 0 && b.size > 0) {
         stack_take_root(&a, &x);
         stack_take_root(&b, &y);
-        order = x == y ? 0 : ORDER_OF(copy_location(copier, y), copy_location(copier, x));
+        order = x == y ? 0 : COMPARE(copy_location(copier, y), copy_location(copier, x));
     }
-    return order != 0 ? order : ORDER_OF(a.size, b.size);
+    return order != 0 ? order : COMPARE(a.size, b.size);
 }
 
 /* So that a sample differs from the one before it in its stack alone. */
@@ -105,18 +96,17 @@ static int by_value(const void *first, const void *second)
     int order = compare_attributes(a, b);
 
     if (order == 0) {
-        order = ORDER_OF(sample_weight(a), sample_weight(b));
+        order = COMPARE(sample_weight(a), sample_weight(b));
     }
-    return order != 0 ? order : ORDER_OF(a->stack, b->stack);
+    return order != 0 ? order : COMPARE(a->stack, b->stack);
 }
 
 enum status profiles_arrange(struct profiles *profiles, struct error *err)
 {
     struct profiles source = *profiles;
     struct copier copier;
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, source.arena);
 
-    arena_init_scratch(&scratch, source.arena);
     if (profiles_init(profiles, source.arena, err) != STATUS_OK ||
         copier_init(&copier, &source, profiles, &scratch, err) != STATUS_OK) {
         return profiles_end_pass(profiles, &scratch, err);
@@ -130,9 +120,7 @@ enum status profiles_arrange(struct profiles *profiles, struct error *err)
     }
     merge_resources(&copier, &source);
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
-        if (at.profile->samples.len > 1) {
-            qsort(at.profile->samples.at, at.profile->samples.len, sizeof(struct sample), by_value);
-        }
+        VECTOR_SORT(at.profile->samples, by_value);
     }
     return profiles_end_pass(profiles, &scratch, err);
 }

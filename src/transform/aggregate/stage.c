@@ -82,7 +82,7 @@ static int compare_indices(const void *first, const void *second)
     uint32_t a = *(const uint32_t *)first;
     uint32_t b = *(const uint32_t *)second;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Sorts the attributes that the key has from `first` on, and returns them. */
@@ -474,8 +474,6 @@ enum status sum_stage(struct sum *sum, struct sum_input *input, struct indices r
     for (uint32_t i = 0; i < resources.len && !has_failed(sum, input); i++) {
         stage_resource(sum, input, &input->profiles->resources.at[resources.at[i]], addends);
     }
-    if (input->scratch->failure != STATUS_OK) {
-        arena_fail(&sum->arena, input->scratch->failure);
-    }
+    arena_fail(&sum->arena, input->scratch->failure);
     return arena_check(&sum->arena, err);
 }

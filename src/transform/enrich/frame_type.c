@@ -74,20 +74,11 @@ static bool is_capitalised(struct slice text)
     return starts_in_range(text, 'A', 'Z');
 }
 
-/* What follows the last separator, or the whole. */
-static struct slice last_part(struct slice text, char separator)
-{
-    struct slice before;
-    struct slice after;
-
-    return slice_cut_last(text, separator, &before, &after) ? after : text;
-}
-
 /* async-profiler marks kernel functions with `_[k]`, and also the classes of objects that were
  * allocated outside a TLAB. */
 static enum frame_type type_of_k_marked(struct slice name)
 {
-    struct slice last = last_part(last_part(name, '/'), '.');
+    struct slice last = slice_last_field(slice_last_field(name, '/'), '.');
 
     if (slice_ends_with(name, "[]") || has_byte(name, '$')) {
         return FRAME_JVM;
@@ -124,7 +115,7 @@ static bool has_rust_hash(struct slice name)
 /* A library, a versioned symbol, C++, or a compiler's copy of a function: `unlink.part.0`. */
 static bool has_native_dot(struct slice name)
 {
-    struct slice last = last_part(name, '.');
+    struct slice last = slice_last_field(name, '.');
 
     return name.data[0] == '/' || name.data[0] == '.' || name.data[0] == '[' ||
            starts_in_range(last, '0', '9') || slice_is(last, "so") ||
@@ -141,9 +132,6 @@ static enum frame_type type_of_named_source(struct slice name)
     uint64_t line;
 
     for (struct slice part; slice_cut(rest, ':', &part, &rest);) {
-        struct slice before;
-        struct slice file;
-
         /* `Shop.go:12` may be a Java method and its line. */
         if (part.data == name.data && !has_byte(part, ' ') && slice_to_u64(rest, &line)) {
             break;
@@ -151,8 +139,9 @@ static enum frame_type type_of_named_source(struct slice name)
         if (slice_strip_prefix(&rest, ":")) {
             continue;
         }
-        file = slice_cut_last(part, '(', &before, &file) ? file : part;
-        if (slice_is(last_part(file, ' '), "node")) {
+        struct slice file = slice_last_field(part, '(');
+
+        if (slice_is(slice_last_field(file, ' '), "node")) {
             return FRAME_V8JS;
         }
         enum frame_type type = frame_type_of_source(file);
@@ -163,11 +152,11 @@ static enum frame_type type_of_named_source(struct slice name)
     }
     /* CPython's own perf map has `py::total:/srv/cart.py`. */
     if (slice_starts_with(name, "py::")) {
-        return frame_type_of_source(last_part(name, ':'));
+        return frame_type_of_source(slice_last_field(name, ':'));
     }
     /* py-spy leaves the line out with `--nolineno`. */
     return slice_contains(name, " (") && slice_strip_suffix(&name, ")")
-               ? frame_type_of_source(last_part(name, '('))
+               ? frame_type_of_source(slice_last_field(name, '('))
                : FRAME_UNKNOWN;
 }
 
@@ -180,15 +169,8 @@ static bool has_v8_tag(struct slice name)
     struct slice tag;
     struct slice rest;
 
-    if (!slice_cut(name, ':', &tag, &rest) || slice_starts_with(rest, ":")) {
-        return false;
-    }
-    for (size_t i = 0; i < ARRAY_LEN(tags); i++) {
-        if (slice_is(tag, tags[i])) {
-            return true;
-        }
-    }
-    return false;
+    return slice_cut(name, ':', &tag, &rest) && !slice_starts_with(rest, ":") &&
+           SLICE_ANY(tag, slice_is, tags);
 }
 
 /* `Shop.Web!Cart.Add`, where Windows' own `ntdll!RtlUserThreadStart` has no class; Datadog's
@@ -206,7 +188,8 @@ static bool is_dotnet(struct slice name)
     slice_cut(name, '(', &name, &after);
     return slice_cut(name, '!', &before, &after) && has_byte(after, '.') &&
            !has_byte(before, ' ') && !has_byte(before, ':') &&
-           !starts_in_range(last_part(after, '.'), '0', '9') && !slice_ends_with(after, ".cold");
+           !starts_in_range(slice_last_field(after, '.'), '0', '9') &&
+           !slice_ends_with(after, ".cold");
 }
 
 /* `Invoice#total`, or rbspy's `sleep [c function]` and `<internal:kernel>:9 - tap`. */
@@ -290,7 +273,7 @@ static bool starts_with_library(struct slice name)
 static bool could_be_rust(struct slice name)
 {
     return starts_in_range(name, 'a', 'z') && has_byte(name, ':') &&
-           starts_in_range(last_part(name, ':'), '_', 'z') && slice_contains(name, "::") &&
+           starts_in_range(slice_last_field(name, ':'), '_', 'z') && slice_contains(name, "::") &&
            !has_byte(name, '(');
 }
 
@@ -308,7 +291,7 @@ static enum frame_type type_of_dotted(struct slice name, struct slice head, stru
     }
     /* Without the signature of `int java.util.Random.next(int)`. */
     slice_cut(name, '(', &name, &member);
-    head = last_part(head, ' ');
+    head = slice_last_field(head, ' ');
     if (has_byte(name, '$') || slice_ends_with(name, "init>") || slice_is(head, "java") ||
         slice_is(head, "jdk")) {
         return FRAME_JVM;
@@ -320,7 +303,7 @@ static enum frame_type type_of_dotted(struct slice name, struct slice head, stru
         return FRAME_GO;
     }
     slice_cut_last(name, '.', &owner, &member);
-    if (!is_capitalised(last_part(last_part(owner, ' '), '.'))) {
+    if (!is_capitalised(slice_last_field(slice_last_field(owner, ' '), '.'))) {
         return FRAME_LIKE_FUNCTION;
     }
     if (!is_capitalised(member)) {

@@ -212,10 +212,9 @@ enum status enrich_frame_types(struct profiles *profiles, const struct enrich_op
 {
     const struct dictionary *dictionary = &profiles->dictionary;
     struct classifier classifier = {.profiles = profiles};
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
 
     (void)options;
-    arena_init_scratch(&scratch, profiles->arena);
     classifier.by_name = ARENA_ZEROED(&scratch, uint8_t, dictionary->strings.len);
     uint8_t *guesses = ARENA_ZEROED(&scratch, uint8_t, dictionary->locations.len);
 

@@ -183,11 +183,10 @@ enum status enrich_links(struct profiles *profiles, const struct enrich_options 
                          struct changes *changes, struct error *err)
 {
     struct pass pass = {.profiles = profiles, .known = profiles->dictionary.attributes.len};
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
     bool any = false;
 
     (void)options;
-    arena_init_scratch(&scratch, profiles->arena);
     pass.of_attribute = ARENA_ZEROED(&scratch, struct link_hint *, pass.known);
     pass.is_record = ARENA_ZEROED(&scratch, bool, pass.known);
     for (uint32_t i = 1; pass.of_attribute != NULL && pass.is_record != NULL && i < pass.known;

@@ -59,7 +59,6 @@ static void identify_mapping(struct pass *pass, uint32_t index)
     struct mapping *mapping = &profiles->dictionary.mappings.at[index];
     struct slice id = profiles_attribute_text(profiles, mapping->attributes, KEY_BUILD_ID_HTLHASH);
     uint8_t hash[FILE_ID_LEN];
-    char hex[2 * FILE_ID_LEN + 1];
 
     if (is_file_id(id)) {
         pass->has_file_id[index] = true;
@@ -72,8 +71,7 @@ static void identify_mapping(struct pass *pass, uint32_t index)
         hash_stable_128(
             slice_head(id.len > 0 ? id : profiles_string(profiles, mapping->filename), 4 * KIB),
             hash);
-        hex_encode(slice_of(hash, sizeof hash), hex);
-        id = arena_copy(profiles->arena, slice_from_string(hex));
+        id = hex_text(profiles->arena, slice_of(hash, sizeof hash));
         changes_add(pass->changes, &identified, 1);
     }
     mapping->attributes =
@@ -87,12 +85,7 @@ static bool shows_names_of(struct slice type)
                                         "ruby",   "perl",   "php",  "phpjit",
                                         "dotnet", "v8js",   "beam", "abort-marker"};
 
-    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
-        if (slice_is(type, types[i])) {
-            return true;
-        }
-    }
-    return false;
+    return SLICE_ANY(type, slice_is, types);
 }
 
 static bool has_name(const struct profiles *profiles, const struct location *location)

@@ -103,10 +103,9 @@ static void stringify_labels(struct pass *pass, struct indices list)
 static enum status drop_valueless_attributes(struct pass *pass, struct error *err)
 {
     const struct dictionary *dictionary = &pass->profiles->dictionary;
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, pass->profiles->arena);
     uint64_t count = 0;
 
-    arena_init_scratch(&scratch, pass->profiles->arena);
     bool *gone = ARENA_ZEROED(&scratch, bool, dictionary->attributes.len);
 
     for (uint32_t i = 1; gone != NULL && i < dictionary->attributes.len; i++) {

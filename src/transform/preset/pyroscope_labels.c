@@ -216,11 +216,9 @@ static void add_scope_label(struct arena *arena, struct scope *scope, struct sli
 
 static uint32_t add_span_attribute(struct profiles *profiles, uint32_t link)
 {
-    char hex[2 * SPAN_ID_LEN + 1];
+    struct slice id = hex_text(profiles->arena, profiles->dictionary.links.at[link].span_id);
 
-    hex_encode(profiles->dictionary.links.at[link].span_id, hex);
-    return attributes_add(profiles, SLICE("span_id"),
-                          value_string(arena_copy(profiles->arena, slice_from_string(hex))));
+    return attributes_add(profiles, SLICE("span_id"), value_string(id));
 }
 
 /* A push has no scopes and no links. Pyroscope's own clients send labels for them. */

@@ -56,7 +56,7 @@ static int by_key(const void *a, const void *b)
     const struct tally *left = a;
     const struct tally *right = b;
 
-    return (left->key > right->key) - (left->key < right->key);
+    return COMPARE(left->key, right->key);
 }
 
 static enum status count_type(struct profiles *profiles, cumulative_test *is_type,
