@@ -141,3 +141,52 @@ void *map_next(const struct map *map, const void *value)
 
     return next != &map->by_age ? CONTAINER_OF(next, struct map_entry, by_age)->value : NULL;
 }
+
+struct shared_map *shared_map_new(size_t value_size, size_t max_count)
+{
+    struct shared_map *shared = malloc(sizeof *shared);
+
+    if (shared != NULL) {
+        atomic_init(&shared->references, 1);
+        pthread_mutex_init(&shared->lock, NULL);
+        map_init(&shared->map, value_size, max_count, NULL);
+    }
+    return shared;
+}
+
+struct shared_map *shared_map_ref(struct shared_map *shared)
+{
+    atomic_fetch_add(&shared->references, 1);
+    return shared;
+}
+
+void shared_map_unref(struct shared_map *shared)
+{
+    if (shared != NULL && atomic_fetch_sub(&shared->references, 1) == 1) {
+        map_deinit(&shared->map);
+        pthread_mutex_destroy(&shared->lock);
+        free(shared);
+    }
+}
+
+void shared_map_get(struct shared_map *shared, struct slice key, void *value)
+{
+    pthread_mutex_lock(&shared->lock);
+    const void *kept = map_get(&shared->map, key);
+
+    if (kept != NULL) {
+        memcpy(value, kept, shared->map.value_size);
+    }
+    pthread_mutex_unlock(&shared->lock);
+}
+
+void shared_map_put(struct shared_map *shared, struct slice key, const void *value)
+{
+    pthread_mutex_lock(&shared->lock);
+    void *kept = map_put(&shared->map, key);
+
+    if (kept != NULL) {
+        memcpy(kept, value, shared->map.value_size);
+    }
+    pthread_mutex_unlock(&shared->lock);
+}

@@ -4,6 +4,9 @@
 #ifndef BASE_MAP_H
 #define BASE_MAP_H
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "base/list.h"
 #include "base/slice.h"
 
@@ -35,5 +38,25 @@ struct slice map_key(const struct map *map, const void *value);
 
 /* The next more recently used value; the oldest if `value` is NULL; NULL at the end. */
 void *map_next(const struct map *map, const void *value);
+
+/* A shared map is a map with a lock and a count of references, for a cache that several threads use
+ * and that a reload hands on. */
+struct shared_map {
+    atomic_uint references;
+    pthread_mutex_t lock; /* For `map`. */
+    struct map map;
+};
+
+/* Has one reference. NULL if memory is short. */
+struct shared_map *shared_map_new(size_t value_size, size_t max_count);
+struct shared_map *shared_map_ref(struct shared_map *shared);
+/* Accepts NULL. */
+void shared_map_unref(struct shared_map *shared);
+
+/* Copies the key's value. If the key is missing, `value` stays as it is. */
+void shared_map_get(struct shared_map *shared, struct slice key, void *value);
+
+/* If memory is short, the value is not kept. */
+void shared_map_put(struct shared_map *shared, struct slice key, const void *value);
 
 #endif

@@ -41,13 +41,13 @@ static const struct config_schema schema = {
 static enum status create(struct component *self, struct error *err)
 {
     self->state =
-        self->previous != NULL ? thread_cache_ref(self->previous->state) : thread_cache_new();
+        self->previous != NULL ? shared_map_ref(self->previous->state) : thread_cache_new();
     return self->state != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
 }
 
 static void destroy(struct component *self)
 {
-    thread_cache_unref(self->state);
+    shared_map_unref(self->state);
 }
 
 static enum status process(struct component *self, const struct request *request,

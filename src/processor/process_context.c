@@ -283,7 +283,7 @@ static void start(struct component *self)
 
 static void destroy(struct component *self)
 {
-    context_cache_free(self->state);
+    shared_map_unref(self->state);
 }
 
 static const struct processor_ops ops = {.process = process};

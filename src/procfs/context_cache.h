@@ -4,6 +4,7 @@
 #ifndef PROCFS_CONTEXT_CACHE_H
 #define PROCFS_CONTEXT_CACHE_H
 
+#include "base/map.h"
 #include "procfs/context.h"
 
 enum { CONTEXT_CACHE_ENTRIES = 4096 }; /* Past this, the least recently used is evicted. */
@@ -11,14 +12,11 @@ enum { CONTEXT_CACHE_ENTRIES = 4096 }; /* Past this, the least recently used is 
 /* For this long, a process that had no context is taken to have none. */
 #define CONTEXT_CACHE_ABSENCE (5 * SECOND)
 
-/* NULL if memory is short. */
-struct context_cache *context_cache_new(void);
-
-/* Accepts NULL. */
-void context_cache_free(struct context_cache *cache);
+/* As shared_map_new(). */
+struct shared_map *context_cache_new(void);
 
 /* As context_read(). A process that publishes nothing gives an empty context. */
-MUST_CHECK enum status context_cache_read(struct context_cache *cache,
+MUST_CHECK enum status context_cache_read(struct shared_map *cache,
                                           const struct foreign_process *foreign,
                                           struct arena *arena, struct process_context *context,
                                           struct error *err);

@@ -31,7 +31,7 @@ static const char configuration[] =
 struct world {
     struct arena arena;
     struct object_store *pods;
-    struct container_names *names;
+    struct shared_map *names;
     VECTOR(struct slice) keys; /* All that any pod has had. */
     int64_t now;
 };
@@ -197,6 +197,6 @@ void fuzz_one(struct slice input)
     }
     check_that_all_is_forgotten(&world);
     store_unref(world.pods);
-    names_unref(world.names);
+    shared_map_unref(world.names);
     arena_deinit(&world.arena);
 }

@@ -29,7 +29,7 @@ static const struct metric_family failures = {.name = "profrelay_container_engin
 struct engine {
     const struct component *component;
     const struct engine_settings *settings;
-    struct container_names *names;
+    struct shared_map *names;
     struct arena arena;
     struct upstream_settings upstream_settings;
     struct upstream upstream;
@@ -147,7 +147,7 @@ static enum status prepare_requests(struct engine *engine, struct error *err)
                          &engine->events_head, err);
 }
 
-enum status engine_new(const struct component *component, struct container_names *names,
+enum status engine_new(const struct component *component, struct shared_map *names,
                        struct engine **engine, struct error *err)
 {
     struct engine *made = calloc(1, sizeof *made);

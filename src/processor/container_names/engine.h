@@ -17,7 +17,7 @@ struct engine;
 
 /* The component, whose settings are the above, and the names must outlive it. Call engine_free()
  * in any case. */
-MUST_CHECK enum status engine_new(const struct component *component, struct container_names *names,
+MUST_CHECK enum status engine_new(const struct component *component, struct shared_map *names,
                                   struct engine **engine, struct error *err);
 void engine_start(struct engine *engine);
 /* Accepts NULL. */

@@ -16,37 +16,9 @@ struct container {
     int64_t gone_since; /* 0 while it exists. */
 };
 
-struct container_names {
-    unsigned references;
-    pthread_mutex_t lock;
-    struct map containers;
-};
-
-struct container_names *names_new(void)
+struct shared_map *names_new(void)
 {
-    struct container_names *names = calloc(1, sizeof *names);
-
-    if (names != NULL) {
-        names->references = 1;
-        pthread_mutex_init(&names->lock, NULL);
-        map_init(&names->containers, sizeof(struct container), NAMES_MAX_COUNT, NULL);
-    }
-    return names;
-}
-
-struct container_names *names_ref(struct container_names *names)
-{
-    names->references++;
-    return names;
-}
-
-void names_unref(struct container_names *names)
-{
-    if (names != NULL && --names->references == 0) {
-        map_deinit(&names->containers);
-        pthread_mutex_destroy(&names->lock);
-        free(names);
-    }
+    return shared_map_new(sizeof(struct container), NAMES_MAX_COUNT);
 }
 
 /* Docker also lists "/other/alias" for each container that links to this one. */
@@ -93,8 +65,8 @@ static void forget_unlisted(struct map *containers, int64_t now, int64_t grace)
     }
 }
 
-enum status names_update(struct container_names *names, struct slice json, int64_t now,
-                         int64_t grace, struct error *err)
+enum status names_update(struct shared_map *names, struct slice json, int64_t now, int64_t grace,
+                         struct error *err)
 {
     json_t *list;
 
@@ -107,28 +79,18 @@ enum status names_update(struct container_names *names, struct slice json, int64
     }
     pthread_mutex_lock(&names->lock);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        remember(&names->containers, json_array_get(list, i));
+        remember(&names->map, json_array_get(list, i));
     }
-    forget_unlisted(&names->containers, now, grace);
+    forget_unlisted(&names->map, now, grace);
     pthread_mutex_unlock(&names->lock);
     json_decref(list);
     return STATUS_OK;
 }
 
-size_t names_count(const struct container_names *names)
-{
-    return names->containers.count;
-}
-
-struct slice names_find(struct container_names *names, struct slice id, struct arena *arena)
+struct slice names_find(struct shared_map *names, struct slice id, struct arena *arena)
 {
     struct container found = {0};
 
-    pthread_mutex_lock(&names->lock);
-    const struct container *container = map_get(&names->containers, id);
-    if (container != NULL) {
-        found = *container;
-    }
-    pthread_mutex_unlock(&names->lock);
+    shared_map_get(names, id, &found);
     return arena_copy(arena, slice_from_string(found.name));
 }

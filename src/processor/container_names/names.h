@@ -4,26 +4,25 @@
 #define PROCESSOR_CONTAINER_NAMES_NAMES_H
 
 #include "base/arena.h"
+#include "base/map.h"
 
 /* Beyond NAMES_MAX_COUNT, the least recently used name is forgotten. */
 enum { NAMES_MAX_COUNT = 16384, NAMES_MAX_LEN = 255 };
 
-struct container_names;
-
-/* NULL if memory is short. */
-struct container_names *names_new(void);
-struct container_names *names_ref(struct container_names *names);
-/* Accepts NULL. */
-void names_unref(struct container_names *names);
+/* As shared_map_new(). */
+struct shared_map *names_new(void);
 
 /* Takes the answer to GET /containers/json. A container is forgotten once the lists have lacked
  * it for `grace`. A failure changes nothing. */
-MUST_CHECK enum status names_update(struct container_names *names, struct slice json, int64_t now,
+MUST_CHECK enum status names_update(struct shared_map *names, struct slice json, int64_t now,
                                     int64_t grace, struct error *err);
 
-size_t names_count(const struct container_names *names);
+static inline size_t names_count(const struct shared_map *names)
+{
+    return names->map.count;
+}
 
 /* A copy in `arena`; empty if the container is not known. */
-struct slice names_find(struct container_names *names, struct slice id, struct arena *arena);
+struct slice names_find(struct shared_map *names, struct slice id, struct arena *arena);
 
 #endif

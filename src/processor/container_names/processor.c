@@ -44,7 +44,7 @@ static const struct config_schema schema = {
     .size = sizeof(struct engine_settings), .keys = keys, .check = check_settings};
 
 struct state {
-    struct container_names *names;
+    struct shared_map *names;
     struct engine *engine;
 };
 
@@ -53,7 +53,7 @@ static enum status create(struct component *self, struct error *err)
     struct state *state = self->state;
 
     state->names = self->previous != NULL
-                       ? names_ref(((struct state *)self->previous->state)->names)
+                       ? shared_map_ref(((struct state *)self->previous->state)->names)
                        : names_new();
     return state->names != NULL ? engine_new(self, state->names, &state->engine, err)
                                 : error_memory(err, STATUS_NO_MEMORY);
@@ -82,7 +82,7 @@ static void destroy(struct component *self)
     struct state *state = self->state;
 
     stop(self);
-    names_unref(state->names);
+    shared_map_unref(state->names);
 }
 
 static enum status process(struct component *self, const struct request *request,

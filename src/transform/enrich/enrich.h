@@ -13,8 +13,7 @@ struct enrich_options {
     struct slice thread_name_fallback; /* Empty leaves a nameless thread so. */
     struct slice service_name;         /* For resources that have none; may be empty. */
     uint64_t now;                      /* The time of arrival. */
-    struct thread_cache
-        *thread_cache; /* transform/enrich/thread_cache.h; NULL remembers nothing. */
+    struct shared_map *thread_cache; /* transform/enrich/thread_cache.h; NULL remembers nothing. */
 };
 
 /* What a plain `enrich: {}` does, without a cache. */

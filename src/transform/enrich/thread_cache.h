@@ -3,6 +3,7 @@
 #define TRANSFORM_ENRICH_THREAD_CACHE_H
 
 #include "base/arena.h"
+#include "base/map.h"
 
 enum {
     THREAD_CACHE_ENTRIES = 16384, /* Beyond this, the least recently used is dropped. */
@@ -14,19 +15,14 @@ struct thread_key {
     int64_t id;
 };
 
-/* Has one reference. NULL if memory is short. */
-struct thread_cache *thread_cache_new(void);
-
-struct thread_cache *thread_cache_ref(struct thread_cache *cache);
-
-/* Accepts NULL. */
-void thread_cache_unref(struct thread_cache *cache);
+/* As shared_map_new(). */
+struct shared_map *thread_cache_new(void);
 
 /* If memory is short, the name is not kept. */
-void thread_cache_put(struct thread_cache *cache, const struct thread_key *key, struct slice name);
+void thread_cache_put(struct shared_map *cache, const struct thread_key *key, struct slice name);
 
 /* A copy in `arena`; empty if the thread is not known. */
-struct slice thread_cache_get(struct thread_cache *cache, const struct thread_key *key,
+struct slice thread_cache_get(struct shared_map *cache, const struct thread_key *key,
                               struct arena *arena);
 
 #endif

@@ -29,7 +29,7 @@ struct pass {
 
     /* The state of the current resource. */
     const struct resource *resource;
-    struct thread_cache *cache; /* NULL unless the resource says which process it is. */
+    struct shared_map *cache; /* NULL unless the resource says which process it is. */
     struct thread_key key;
 };
 
@@ -113,7 +113,7 @@ static bool identify_process(struct pass *pass, const struct resource *resource)
 }
 
 static void enter_resource(struct pass *pass, const struct resource *resource,
-                           struct thread_cache *cache)
+                           struct shared_map *cache)
 {
     if (pass->resource != resource) {
         pass->resource = resource;
@@ -255,7 +255,7 @@ static void complete_by_attributes(struct pass *pass, struct sample *sample)
                                  .numbered = pass->ids > ids};
 }
 
-static void run(struct pass *pass, struct thread_cache *cache)
+static void run(struct pass *pass, struct shared_map *cache)
 {
     /* Learn from the whole request first, so that the order of its samples does not matter. */
     for (struct profile_cursor at = {0}; cache != NULL && profiles_next(pass->profiles, &at);) {

@@ -5,7 +5,7 @@
 
 TEST(the_thread_that_was_seen_longest_ago_is_forgotten)
 {
-    struct thread_cache *cache = thread_cache_new();
+    struct shared_map *cache = thread_cache_new();
     struct arena arena;
 
     require(cache != NULL);
@@ -20,7 +20,7 @@ TEST(the_thread_that_was_seen_longest_ago_is_forgotten)
                      id == 1 ? "" : "name");
     }
     arena_deinit(&arena);
-    thread_cache_unref(cache);
+    shared_map_unref(cache);
 }
 
 int main(void)
