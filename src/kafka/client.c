@@ -1,5 +1,6 @@
 #include "kafka/client.h"
 
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -18,6 +19,9 @@
 #define TOKEN_LIFETIME (30 * SECOND)
 
 enum { FIRST_WITH_SOUND_SCRAM = 0x020601ff };
+
+/* Kafka's numbers for these requests. */
+enum { JOIN_GROUP = 11, SYNC_GROUP = 14 };
 
 static enum status find_token_source(const struct kafka_client *client, struct component **source,
                                      struct error *err)
@@ -166,6 +170,42 @@ static void on_wake(evutil_socket_t fd, short what, void *context)
     serve(context);
 }
 
+static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int fd, const char *broker,
+                                      int32_t broker_id, int16_t kind, int16_t version, int32_t id,
+                                      size_t size, void *is_joining)
+{
+    (void)handle, (void)fd, (void)broker, (void)broker_id, (void)version, (void)id, (void)size;
+    if (kind == JOIN_GROUP) {
+        atomic_store((atomic_bool *)is_joining, true);
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int fd, const char *broker,
+                                       int32_t broker_id, int16_t kind, int16_t version, int32_t id,
+                                       size_t size, int64_t rtt, rd_kafka_resp_err_t code,
+                                       void *is_joining)
+{
+    (void)handle, (void)fd, (void)broker, (void)broker_id, (void)version, (void)id, (void)size;
+    (void)rtt, (void)code;
+    if (kind == SYNC_GROUP) {
+        atomic_store((atomic_bool *)is_joining, false);
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* No event tells when a cooperative rebalance begins. */
+static rd_kafka_resp_err_t
+watch_joins(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *is_joining,
+            char *why /* NOLINT(readability-non-const-parameter): the library's signature. */,
+            size_t why_size)
+{
+    (void)conf, (void)why, (void)why_size;
+    rd_kafka_interceptor_add_on_request_sent(handle, "profrelay", on_request, is_joining);
+    return rd_kafka_interceptor_add_on_response_received(handle, "profrelay", on_response,
+                                                         is_joining);
+}
+
 static enum status make_handle(struct kafka_client *client, rd_kafka_type_t type,
                                const struct buffer *properties, struct error *err)
 {
@@ -175,6 +215,7 @@ static enum status make_handle(struct kafka_client *client, rd_kafka_type_t type
     rd_kafka_conf_set_events(
         conf, RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH |
                   (type == RD_KAFKA_PRODUCER ? RD_KAFKA_EVENT_DR : RD_KAFKA_EVENT_REBALANCE));
+    rd_kafka_conf_interceptor_add_on_new(conf, "profrelay", watch_joins, client->is_joining);
     if (kafka_properties_apply(properties, conf, err) != STATUS_OK) {
         rd_kafka_conf_destroy(conf);
         return err->status;
@@ -214,7 +255,8 @@ enum status kafka_client_open(struct kafka_client *client, rd_kafka_type_t type,
     client->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     event_assign(&client->wake, loop, client->wake_fd, EV_READ | EV_PERSIST, on_wake, client);
     timer_init(&client->tick, loop, serve, client);
-    if (client->wake_fd < 0) {
+    client->is_joining = calloc(1, sizeof *client->is_joining);
+    if (client->wake_fd < 0 || client->is_joining == NULL) {
         return error_from_errno(err, "cannot make a Kafka client");
     }
     if (find_token_source(client, &token_source, err) != STATUS_OK ||
@@ -271,6 +313,9 @@ void kafka_client_destroy(struct kafka_client *client, bool leave_handle)
     }
     if (client->handle != NULL && !leave_handle) {
         rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    }
+    if (!leave_handle) {
+        free(client->is_joining);
     }
     if (client->wake_fd >= 0) {
         close(client->wake_fd);

@@ -1,7 +1,9 @@
 /* Runs one librdkafka handle from the event loop. The library's threads do the networking, and tell
- * of all else by events, which are served here. So they never call the relay. */
+ * of all else by events, which are served here. */
 #ifndef KAFKA_CLIENT_H
 #define KAFKA_CLIENT_H
+
+#include <stdatomic.h>
 
 #include "component/component.h"
 #include "kafka/properties.h"
@@ -20,6 +22,9 @@ struct kafka_client {
     rd_kafka_t *handle;
     rd_kafka_queue_t *events;
     bool has_failed; /* For good: only a new handle would work. */
+    /* From a request to join the group until the assignment's arrival. The library's threads set
+     * it, so it lasts as long as the handle. */
+    atomic_bool *is_joining;
 
     /* The library makes its own connections. This judges and shows the same certificates. */
     struct tls_context *tls;

@@ -71,15 +71,17 @@ def test_a_group_loses_nothing_while_its_members_and_broker_come_and_go(relay, b
         )
         goal = len(sink.received) + 200
         send_until(lambda: len(sink.received) > goal)
-        repeats = len(numbers(sink)) - len(set(numbers(sink)))
+        arrived = numbers(sink)
+        repeats = len(arrived) - len(set(arrived))
         print(f"{len(members)} members: {len(acknowledged)} acknowledged, {repeats} duplicates")
+        return repeats
 
     members = [relay(gateway(kafka.address, sink, QUICK)) for _ in range(3)]
     settle(members)
     members.pop().kill()
-    settle(members)
+    repeats = settle(members)
     members.append(relay(gateway(kafka.address, sink, QUICK)))
-    settle(members)
+    assert settle(members) == repeats
     kafka.stop()
     goal = len(acknowledged) + 100
     send_until(lambda: len(acknowledged) > goal)
@@ -117,7 +119,6 @@ def test_a_partition_that_moves_ends_the_window_of_aggregate(relay, broker, grpc
     first = relay(config)
     wait_until(lambda: first.metric("otelcol_processor_incoming_items") == 10_000)
     print(f"10,000 records wait in {first.memory() >> 20} MiB")
-    print(first.metrics().text)
     second = relay(config)
     wait_until(lambda: owned(second) == 1 and committed(kafka.address, 2) == 10_000)
     first.stop()

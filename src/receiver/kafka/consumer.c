@@ -122,7 +122,8 @@ void consumer_proceed(void *context)
     } else if (consumer->revoked != NULL) {
         group_finish_revoking(consumer);
     }
-    if (consumer->state == CONSUMER_DRAINING && consumer->jobs == 0) {
+    if (consumer->state == CONSUMER_DRAINING && consumer->jobs == 0 &&
+        !group_defers_commits(consumer)) {
         begin_closing(consumer);
     } else if (consumer->state == CONSUMER_RUNNING && consumer->revoked == NULL) {
         intake_run(consumer);

@@ -8,6 +8,7 @@
 #define REVOKE_PATIENCE (90 * SECOND)
 
 #define COMMIT_RETRY SECOND
+#define JOIN_POLL (100 * MILLISECOND)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a declarator. */
 #define TOPIC_PARTITION_FOR_EACH(each, list)                                                   \
@@ -28,9 +29,22 @@ struct partition *group_find(const struct kafka_consumer *consumer, const char *
     return NULL;
 }
 
+/* A commit would reach the broker after the join, but with the generation from before it. The
+ * library takes its refusal for the loss of every partition, whose records would then be repeated.
+ */
+bool group_defers_commits(const struct kafka_consumer *consumer)
+{
+    return !list_empty(&consumer->partitions) && atomic_load(consumer->client.is_joining);
+}
+
 void group_commit(void *context)
 {
     struct kafka_consumer *consumer = context;
+
+    if (group_defers_commits(consumer)) {
+        timer_start(&consumer->commit_timer, JOIN_POLL);
+        return;
+    }
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
 
     LIST_FOR_EACH (member, &consumer->partitions) {

@@ -88,6 +88,8 @@ struct partition *group_find(const struct kafka_consumer *consumer, const char *
 void group_on_event(struct kafka_client *client, rd_kafka_event_t *event);
 /* Has a commit follow within `autocommit.interval`. */
 void group_commit_soon(struct kafka_consumer *consumer);
+/* Whether a commit must wait for the end of a rebalance. */
+bool group_defers_commits(const struct kafka_consumer *consumer);
 /* These two are timers' callbacks. The second gives up the revoked partitions, jobs or not. */
 void group_commit(void *context);
 void group_finish_revoking(void *context);
