@@ -14,9 +14,11 @@ from support import BINARY, Daemon, GrpcClient, View, wait_until
 from support.environment import TOOLS
 from support.kafka import Broker, edge
 from support.process import Config
+from support.rdkafka import read_all
 
 ROUNDS = 3
-REQUESTS = 200
+REQUESTS = 50
+PARTITIONS = 4
 IN_FLIGHT = 4
 CASES = [
     *(
@@ -65,15 +67,16 @@ def _wait_for(daemon: Daemon, samples: int) -> None:
 
 
 def _measure(broker: Broker, body: bytes, compression: str, relay: str) -> list[float]:
-    """The edge's and the gateway's CPU ms and the stored KiB of one request, and their peak MiB."""
+    """The edge's and the gateway's CPU ms, records and KiB for a request, and their peak MiB."""
     topic, samples, rounds = uuid.uuid4().hex, len(View(body).samples), []
     with contextlib.ExitStack() as stack:
         backend = stack.enter_context(_started({}))
         configs = _configs(broker.address, topic, compression, backend.grpc)
         ours, adds_up = relay != "collector", relay.endswith("aggregate")
-        if adds_up:
+        if ours:
             configs[0]["processors"] = {"enrich": {}}
-            configs[1]["processors"] = {"aggregate": {"window": "5s"}}
+        if adds_up:
+            configs[1]["processors"] = {"aggregate": {"window": "2s"}}
         relays = [stack.enter_context(_started(config, ours)) for config in configs]
         client = stack.enter_context(GrpcClient(relays[0].grpc))
         senders = stack.enter_context(ThreadPoolExecutor(IN_FLIGHT))
@@ -86,20 +89,21 @@ def _measure(broker: Broker, body: bytes, compression: str, relay: str) -> list[
         stored = sum(file.stat().st_size for file in broker.data.glob(f"{topic}-*/*.log"))
         return [
             *(statistics.median(costs) / REQUESTS for costs in zip(*rounds[1:], strict=True)),
+            len(read_all(broker.address, topic, PARTITIONS)) / done,
             stored / done / 1024,
             *(one.memory("VmHWM") / 2**20 for one in relays),
         ]
 
 
 def measure(files: dict[str, Path], table: Callable[..., None], row: Callable[..., Any]) -> None:
-    titles = ("Edge CPU ms", "Gateway CPU ms", "KiB stored", "Edge peak MiB", "Gateway peak MiB")
-    table("Case", "Relay", *titles)
+    costs = ("Edge CPU ms", "Gateway CPU ms", "Records", "KiB stored")
+    table("Case", "Relay", *costs, "Edge peak MiB", "Gateway peak MiB")
     with tempfile.TemporaryDirectory() as folder:
-        broker = Broker(Path(folder), partitions=4)
+        broker = Broker(Path(folder), partitions=PARTITIONS)
         try:
             for name, file in files.items():
                 for compression, relay in CASES:
-                    costs = _measure(broker, file.read_bytes(), compression, relay)
-                    row(f"{name}, {compression}", relay, *costs)
+                    figures = _measure(broker, file.read_bytes(), compression, relay)
+                    row(f"{name}, {compression}", relay, *figures)
         finally:
             broker.stop()

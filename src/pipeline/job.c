@@ -489,6 +489,21 @@ static void add_submissions(struct job *job, const struct pipeline *pipeline)
     }
 }
 
+/* Submissions are large, and many jobs may wait for a window, so none gets spare room. */
+static void reserve_submissions(struct job *job)
+{
+    const struct component *receiver = job->work.receiver;
+    uint32_t count = 0;
+
+    VECTOR_FOR_EACH (pipeline, receiver->graph->pipelines) {
+        if (pipeline_has_receiver(pipeline, receiver, job->request.signal)) {
+            count += pipeline->submission_count;
+        }
+    }
+    job->work.submissions.at = ARENA_ARRAY(&job->arena, struct submission, count);
+    job->work.submissions.cap = job->work.submissions.at != NULL ? count : 0;
+}
+
 static bool is_brief(const struct job *job)
 {
     return job->body.len <= BRIEF_BODY / (job->request.compression == COMPRESSION_NONE ? 1 : 4);
@@ -505,6 +520,7 @@ void job_submit(struct job *job, job_done *done, void *context)
     job->task = (struct task){.run = run, .done = on_processed, .brief = is_brief(job)};
     timer_init(&job->deadline, receiver->runtime->loop, cancel_submissions, job);
     timer_init(&job->wait_poll, receiver->runtime->loop, poll_wait, job);
+    reserve_submissions(job);
     VECTOR_FOR_EACH (pipeline, receiver->graph->pipelines) {
         if (!pipeline_has_receiver(pipeline, receiver, job->request.signal)) {
             continue;
