@@ -109,8 +109,7 @@ static enum status share_tls(struct target_set *set, const struct scrape_options
     return STATUS_OK;
 }
 
-/* Frees the member after a failure. One that had its label is retired, and has yet to be stopped.
- */
+/* A member that had its label is retired, and has yet to be stopped. */
 static enum status add_member(struct target_set *set, struct member *member, struct error *err)
 {
     struct tls_context *tls;
@@ -118,13 +117,11 @@ static enum status add_member(struct target_set *set, struct member *member, str
     if (share_tls(set, &member->options, &tls, err) != STATUS_OK ||
         scrape_target_new(set->receiver, &member->options, tls, &member->target, err) !=
             STATUS_OK) {
-        member_free(member);
         return err->status;
     }
     struct member **slot = map_put(&set->members, slice_from_string(member->options.label));
 
     if (slot == NULL) {
-        member_free(member);
         return error_memory(err, STATUS_NO_MEMORY);
     }
     if (*slot != NULL) {
@@ -210,11 +207,9 @@ static enum status add_discovered(struct update *update, const struct discovered
     member->hash = discovered_target_hash(found) | 1;
     member->seen = set->updates;
     if (options_of_discovered(set->settings, found, &member->arena, &member->options, err) !=
-        STATUS_OK) {
+            STATUS_OK ||
+        add_member(set, member, err) != STATUS_OK) {
         member_free(member);
-        return err->status;
-    }
-    if (add_member(set, member, err) != STATUS_OK) {
         return err->status;
     }
     start_later(update, member, former);
@@ -348,6 +343,7 @@ static enum status add_listed(struct target_set *set, struct error *err)
         }
         member->options = *options;
         if (add_member(set, member, err) != STATUS_OK) {
+            member_free(member);
             return error_prefix(err, "target %s", options->label);
         }
     }
