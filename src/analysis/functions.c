@@ -110,6 +110,7 @@ static uint32_t function_of(struct pass *pass, const struct line *line)
     struct slice name = profiles_string(pass->profiles, string);
 
     if (pass->of_string[string] == 0 && name.len > 0) {
+        name = pass->query.across_runs ? name_across_runs(name, pass->profiles->arena) : name;
         pass->of_string[string] = function_named(pass, name) + 1;
     }
     return pass->of_string[string] - 1;

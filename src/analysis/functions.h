@@ -34,6 +34,7 @@ struct function_query {
     struct slice sample_type; /* TYPE/UNIT */
     struct slice group_key;   /* An attribute's key, or empty for one table of all samples. */
     bool needs_variance;      /* Otherwise it is left 0. */
+    bool across_runs;         /* Name the functions by name_across_runs(). */
     bool by_total;            /* Sort by the total weight, and not by the own. */
 };
 

@@ -14,7 +14,7 @@
 
 enum { DEFAULT_ROWS = 20, MAX_LISTED = 16, MAX_TYPE = 256 };
 
-bool query_open(struct query *query, const struct query_options *options, bool needs_noise,
+bool query_open(struct query *query, const struct query_options *options, bool compares,
                 struct arena *arena)
 {
     uint64_t limit = options->json ? 0 : DEFAULT_ROWS;
@@ -25,14 +25,14 @@ bool query_open(struct query *query, const struct query_options *options, bool n
         return false;
     }
     *query = (struct query){.options = options,
-                            .needs_noise = needs_noise,
+                            .compares = compares,
                             .limit = limit > 0 ? (uint32_t)MIN(limit, UINT32_MAX) : UINT32_MAX};
     if (!input_options(options->from, options->type, &stated) ||
         !symbols_open(&query->symbols, options->symbols, arena)) {
         return false;
     }
-    stated.adds_up = !needs_noise;
-    stated.infers_period = needs_noise;
+    stated.adds_up = !compares;
+    stated.infers_period = compares;
     request_reader_init(&query->reader, stated);
     return true;
 }
@@ -207,7 +207,8 @@ enum status query_sum(const struct query *query, const struct query_result *resu
                       struct slice type, struct function_table *table, struct error *err)
 {
     struct function_query all = {.sample_type = type,
-                                 .needs_variance = query->needs_noise,
+                                 .needs_variance = query->compares,
+                                 .across_runs = query->compares,
                                  .by_total = query->options->total};
     struct function_tables tables;
 

@@ -29,7 +29,7 @@ struct query_options {
 /* Must not be moved. */
 struct query {
     const struct query_options *options;
-    bool needs_noise;
+    bool compares;
     uint32_t limit; /* Of the rows in one list. */
     struct request_reader reader;
     struct symbols symbols;
@@ -37,10 +37,10 @@ struct query {
     struct slice wanted_type; /* What `--type` chooses; may be empty. */
 };
 
-/* `needs_noise` has files read with all that they tell of their sampling. False once the error has
- * been printed, and then there is nothing to close. */
-MUST_CHECK bool query_open(struct query *query, const struct query_options *options,
-                           bool needs_noise, struct arena *arena);
+/* `compares` has files read with all that they tell of their sampling, and functions named alike in
+ * all runs. False once the error has been printed, and then there is nothing to close. */
+MUST_CHECK bool query_open(struct query *query, const struct query_options *options, bool compares,
+                           struct arena *arena);
 void query_close(struct query *query);
 
 /* Names the frames, threads and services of all that was read, and gives each type one unit. */

@@ -98,6 +98,13 @@ def test_the_gate_goes_by_the_samples_behind_a_weight(gate, spelling):
     assert gate(write([10, 10]), write([8, 12]))["verdict"] == "too_few_samples"
 
 
+def test_a_lambda_of_another_run_is_the_same_function(gate):
+    runs = (b"main;Shop$$Lambda$%d.0x7f0%d.run 5000\nmain 5000\n" % (n, n) for n in (1, 2))
+    report = gate(*runs, "--total")
+    assert report["verdict"] == "pass"
+    assert {row["name"] for row in report["functions"]} == {"main", "Shop$$Lambda.run"}
+
+
 def test_a_rise_must_be_more_than_the_limit(gate):
     base = folded([500_000, 500_000])
     assert gate(base, folded([470_000, 530_000]))["verdict"] == "pass"
