@@ -33,9 +33,9 @@ export function faultsOf(status) {
     message: "The former configuration still runs. The log says why.",
     isPresent: true,
   };
-  const failure = ({ component, message }) => ({
+  const failure = ({ kind, component, message }) => ({
     owner: component,
-    summary: `${component} is failing`,
+    summary: `A ${kind} is failing`,
     message,
     isPresent: true,
   });

@@ -55,6 +55,16 @@ function newestTwo(versions) {
   return areNumbered ? two.sort((a, b) => b.localeCompare(a, "en", { numeric: true })) : two;
 }
 
+/**
+ * The default type of the latest request. But a Go service's CPU time comes in requests of its own,
+ * and wins over whichever of the others happens to be last.
+ */
+function openingType({ flame, types, timeline }) {
+  const cpu = types.findIndex(({ name }) => name === "cpu");
+  const isInLatest = timeline.some(({ time, type }) => type === cpu && time === timeline[0].time);
+  return cpu >= 0 && !isInLatest ? keyOf(types[cpu]) : typeKey(flame, flame.series.type[0]);
+}
+
 function coverage({ requests, oldest, newest }) {
   return counted(requests, "request") + (requests > 0 ? `, ${formatSpan(oldest, newest)}` : "");
 }
@@ -191,7 +201,8 @@ export class Profiles {
    * cannot change them. What the former service had and this one lacks is dropped. Returns whether
    * the view has changed, and so is being loaded again.
    */
-  #settle(view, { services, types, versions, flame }) {
+  #settle(view, answer) {
+    const { services, types, versions, flame } = answer;
     const changes = {};
 
     if (this.#drawn && view.service !== this.#drawn.view.service && types.length > 0) {
@@ -206,7 +217,7 @@ export class Profiles {
       changes.service = services.length === 1 ? services[0] : "";
     }
     if (view.type === undefined && flame.series.type.length > 0) {
-      changes.type = typeKey(flame, flame.series.type[0]);
+      changes.type = openingType(answer);
     }
     changeView(changes, { replace: true });
     return flameQuery(currentView()) !== flameQuery(view);
@@ -220,7 +231,11 @@ export class Profiles {
 
     this.#drawn = { view, answer, points };
     this.view.show(flame, { services, service, types: types.map(keyOf), type });
-    patch(byId("covered"), [coverage(answer), base && ` against ${coverage(base)}`]);
+    patch(byId("covered"), [
+      coverage(answer),
+      base && ` against ${coverage(base)}`,
+      types[number]?.level && " · only each process's latest snapshot counts",
+    ]);
     this.#showVersions(view, answer.versions);
     this.#showTimelines(view, { points, type: types[number] ?? { unit: "" } });
     this.#showDownloads(view, answer);

@@ -365,6 +365,16 @@ def test_the_latest_request_and_threads_keep_the_type_and_the_zoom(browser, live
     assert browser.value("[name=type]") == "samples/count" and browser.text(NOTICE) == ""
 
 
+def test_the_graph_opens_with_cpu_time_and_does_not_add_up_snapshots(browser, live):
+    heap = profile(sample_type="inuse_space/bytes")
+    daemon, _ = live(heap)
+    assert browser.text(FIGURES).startswith("100 B ") and "snapshot" in browser.text("#covered")
+    for request in (profile(sample_type="cpu/nanoseconds"), heap):
+        assert send_http(daemon.http, request).ok
+    browser.driver.get(f"http://{daemon.status_page}/#service=shop")
+    browser.wait_text(FIGURES, "100 ns ")
+
+
 def test_a_range_is_selected_and_ranges_and_versions_are_compared(browser, live):
     _, sending = live(profile())
     wait_update(browser)
@@ -535,16 +545,10 @@ def test_faults_are_shown_and_what_a_full_queue_refuses_is_no_throughput(
     daemon.configure("receivers: [")
     daemon.signal(signal.SIGHUP)
 
-    causes = {
-        "kafka is failing": "Connection refused",
-        "pprof is failing": str(targets),
-        "files is failing": f"cannot list {folder}",
-        "The reload failed": "The former configuration still runs",
-        "TLS handshakes failed": "does not speak TLS",
-    }
-    for summary, cause in causes.items():
+    for cause in ("Connection refused", str(targets), f"cannot list {folder}", "not speak TLS"):
+        browser.wait_text("#faults", cause)
+    for summary in ("A receiver is failing", "The reload failed", "TLS handshakes failed"):
         browser.wait_text("#state", summary)
-        assert cause in browser.text("#faults")
     browser.wait_text("#refused", "times since")
     browser.wait_text("#throughput .tile", "\n2 in all")
     browser.wait_text(FIGURES, "200 (100%)")
@@ -552,7 +556,7 @@ def test_faults_are_shown_and_what_a_full_queue_refuses_is_no_throughput(
 
     folder.mkdir()
     targets.write_text("[]")
-    wait_until(lambda: not re.search("(files|pprof) is failing", browser.text("body")))
+    wait_until(lambda: str(tmp_path) not in browser.text("#faults"))
     browser.driver.get("about:blank")
     daemon.kill()
 

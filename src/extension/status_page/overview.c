@@ -164,6 +164,7 @@ static void write_faults(const struct component *self, struct json_writer *out)
         if (component->type->check_health != NULL && !component->destroyed &&
             component->type->check_health(component, &err) != STATUS_OK) {
             json_put_open(out, NULL, '{');
+            json_put_string(out, "kind", component_kind_names[component->type->kind]);
             json_put_string(out, "component", component->id);
             json_put_string(out, "message", err.message);
             json_put_close(out, '}');
