@@ -292,9 +292,22 @@ static void finish_pending(struct job *job)
     }
 }
 
+/* Its bit in the request's `taken`, or 0. */
+static uint64_t taken_bit(const struct job *job, const struct submission *submission)
+{
+    ptrdiff_t position = submission - job->work.submissions.at;
+
+    return position < 64 ? UINT64_C(1) << position : 0;
+}
+
 static void on_submission_done(struct submission *submission)
 {
-    finish_pending(submission->owner);
+    struct job *job = submission->owner;
+
+    if (job->request.taken != NULL && submission->result.error.status == STATUS_OK) {
+        *job->request.taken |= taken_bit(job, submission);
+    }
+    finish_pending(job);
 }
 
 static void cancel_submissions(void *context)
@@ -366,7 +379,9 @@ static void take_turn(struct job *job)
     }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
         if (job->work.result.error.status == STATUS_OK && submission->turn == job->turn &&
-            submission_has_data(submission)) {
+            submission_has_data(submission) &&
+            (job->request.taken == NULL ||
+             (*job->request.taken & taken_bit(job, submission)) == 0)) {
             submission->is_kept = job->request.is_kept && !job->request.is_serial;
             submission->waits = submission->is_kept || (job->request.is_kept && records == 1 &&
                                                         submission->node->batch == NULL);

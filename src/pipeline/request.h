@@ -47,6 +47,9 @@ struct request {
     /* The sender of a kept request sends no other before its answer. So as not to hold it up, the
      * answer waits for the backend's only if there is one exporter, which does not batch. */
     bool is_serial;
+    /* For a sender that repeats the same request to the same graph; else NULL. The job notes here
+     * which of the first 64 exporters have taken it, and passes those over the next time. */
+    uint64_t *taken;
     int64_t deadline; /* By clock_steady(); 0 for none. */
     bool is_observed; /* The observers have seen its data already, before a holder took it. */
     bool is_on_loop;  /* Set by the job while the loop processes it: see pipeline/processor.h. */

@@ -92,19 +92,15 @@ static uint64_t process_key(const struct resource *resource, uint64_t sender)
     return sum;
 }
 
-struct level_owner levels_owner(const struct profiles *profiles, const struct resource *resource,
-                                uint64_t sender)
+struct level_owner levels_owner(const struct resource *resource, uint64_t sender)
 {
-    return (struct level_owner){.with_sender =
-                                    process_key(resource, sender + profiles->vdso_address),
+    return (struct level_owner){.with_sender = process_key(resource, sender),
                                 .without_sender = process_key(resource, 0)};
 }
 
-uint64_t levels_process_key(struct level_owner owner, const struct profiles *profiles,
-                            const struct profile *profile)
+uint64_t levels_process_key(struct level_owner owner, const struct scope *scope)
 {
-    const struct value *source =
-        profiles_find_attribute(profiles, profile->attributes, SLICE(KEY_LEVEL_SOURCE));
+    const struct value *source = key_values_find(&scope->attributes, SLICE(KEY_AGGREGATOR));
 
     return source != NULL ? owner.without_sender + value_hash(source) : owner.with_sender;
 }
@@ -198,10 +194,10 @@ static void note_profiles(struct levels *levels, const struct profiles *profiles
 
         if (at.resource != resource) {
             resource = at.resource;
-            owner = levels_owner(profiles, resource, sender);
+            owner = levels_owner(resource, sender + profiles->vdso_address);
         }
         if (total != INDEX_NONE && is_level(profiles, at.profile)) {
-            uint64_t process = levels_process_key(owner, profiles, at.profile);
+            uint64_t process = levels_process_key(owner, at.scope);
 
             add_snapshot(levels, describe(levels, keys, at.profile, process, total));
         }

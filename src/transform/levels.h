@@ -13,22 +13,22 @@
 /* Whether a sample type is a level. No other function decides that. */
 bool sample_type_is_level(struct slice type);
 
-/* Our own convention, on a Profile of a level that is a sum over processes: a number that says who
- * made the sum. It takes the place of the attributes that named those processes. */
-#define KEY_LEVEL_SOURCE "profrelay.level.source"
+/* Our own convention, on the scope of a sum over processes: a number that says who made the sum. It
+ * takes the place of the attributes that named those processes, for levels and for Pyroscope, which
+ * keeps only one profile for each label set and time. Its older releases refuse a dot in a label.
+ */
+#define KEY_AGGREGATOR "profrelay_aggregator"
 
 /* What a resource tells of its process, as seeded hashes. */
 struct level_owner {
     uint64_t with_sender, without_sender;
 };
 
-/* `sender` is as for levels_note(). */
-struct level_owner levels_owner(const struct profiles *profiles, const struct resource *resource,
-                                uint64_t sender);
+/* `sender` is as for levels_note(), plus the model's `vdso_address`. */
+struct level_owner levels_owner(const struct resource *resource, uint64_t sender);
 
 /* A hash that is equal for the snapshots of one process. */
-uint64_t levels_process_key(struct level_owner owner, const struct profiles *profiles,
-                            const struct profile *profile);
+uint64_t levels_process_key(struct level_owner owner, const struct scope *scope);
 
 bool profiles_have_levels(const struct profiles *profiles);
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support import SHARED, Builder, View, assert_valid, build, corpus, parse, run, wait_until
+from support import SHARED, Builder, View, assert_valid, parse, run, wait_until
 from support.aggregating import COUNT, HEAP, aggregating, arrived, heap, replica, send_all
 from support.builder import DURATION, TIME
 
@@ -147,9 +147,10 @@ def test_a_payload_passes_only_where_it_is_all_that_a_profile_has(merged):
         ([heap("a", 2, 7, "late"), heap("a", 1, 100)], 7),
         ([heap("a", 1, 100), heap("a", 1, 100)], 100),
         ([heap("a", 1, 100), heap("a", 1, 20, "other piece")], 120),
+        ([heap("a", 1, 100, thread=1), heap("a", 1, 20, thread=2)], 120),
         ([heap("a", 1, 100), heap("a", 2, 0), heap("b", 1, 5)], 5),
     ],
-    ids=["instances", "out of order", "sent again", "split", "emptied"],
+    ids=["instances", "out of order", "sent again", "split", "split by thread", "emptied"],
 )
 def test_a_level_counts_once_for_each_instance(merged, requests, total):
     body = merged(requests)
@@ -170,8 +171,20 @@ def test_two_in_a_row_count_the_instances_of_different_windows(relay, http_sink)
 
 
 def test_a_gateway_adds_the_levels_of_two_relays(merged):
-    parts = [merged([heap("a", 0, 100), heap("b", 0, 50)]), merged([heap("c", 1, 7)])]
+    other_period = heap("b", 1, 50)
+    profiles_of(other_period)[0].period = 7
+    parts = [merged([heap("a", 0, 100), other_period]), merged([heap("c", 1, 7)])]
     assert View(merged(parts)).totals == {HEAP: 157}
+
+
+def test_pyroscope_gets_other_labels_from_each_relay(merged):
+    """It keeps only one of the profiles that have the same labels and time."""
+
+    def labels():
+        [owner] = parse(merged([replica("a")], exporter={"backend": "pyroscope"})).resource_profiles
+        return str([*owner.resource.attributes, *owner.scope_profiles[0].scope.attributes])
+
+    assert labels() != labels()
 
 
 def test_light_paths_are_folded_whatever_their_lines_and_threads(merged):

@@ -3,7 +3,6 @@
 import random
 import shutil
 import time
-from collections import Counter
 
 import pytest
 
@@ -11,7 +10,7 @@ from support import DATA, Answer, Builder, View, address, build, encode, send_ht
 from support.aggregating import COUNT, HEAP, aggregating, arrived, heap, replica, send_all
 from support.delivery import HASTY, Load, reload
 from support.page import Page
-from support.setups import numbers, receiving
+from support.setups import numbered, numbers, receiving
 from support.watching import put
 
 WITH_HEADERS = receiving({"include_metadata": True}, {"include_metadata": True})
@@ -115,6 +114,43 @@ def test_a_result_that_is_refused_for_good_is_counted(relay, http_sink):
     wait_until(lambda: daemon.metric("profrelay_aggregate_dropped_samples_total", reason="refused"))
     send_all(daemon, replica("a", {"values": [3]}))
     assert sink.view().totals == {COUNT: 3}
+
+
+def test_a_sum_that_is_larger_than_the_queue_leaves_in_pieces(relay, http_sink):
+    sink = http_sink()
+    queue = {"sending_queue": {"sizer": "items", "queue_size": 3}}
+    daemon = relay(aggregating(sink, exporter=queue))
+    send_all(daemon, *(numbered(number, period=number % 2) for number in range(7)))
+    daemon.stop()
+    assert sorted(numbers(sink)) == list(range(7))
+
+
+def test_a_retry_goes_only_to_the_exporter_that_refused(relay, http_sink, tmp_path):
+    healthy, failing = http_sink(), http_sink()
+    failing.script(Answer(503), Answer(503))
+    config = aggregating(healthy, tmp_path, window="10ms")
+    config["exporters"]["otlp_http/2"] = failing.exporter(**UNQUEUED)
+    daemon = relay(config)
+    send_all(daemon, numbered(1))
+    failing.wait()
+    daemon.stop()
+    assert numbers(healthy) == numbers(failing) == [1]
+
+
+@pytest.mark.parametrize("had_both", [False, True])
+def test_a_reload_replaces_a_dead_exporter(had_both, relay, http_sink, tmp_path):
+    healthy, dead = http_sink(), http_sink()
+    dead.answer = Answer(503)
+    mended = aggregating(healthy, tmp_path, window="10ms")
+    exporters = {"otlp_http/dead": dead.exporter(), **(mended["exporters"] if had_both else {})}
+    daemon = relay({**mended, "exporters": exporters}, env=HASTY)
+    send_all(daemon, numbered(1))
+    wait_until(lambda: daemon.metric("profrelay_exporter_queued_items", exporter="otlp_http/dead"))
+    healthy.wait(int(had_both))
+    reload(daemon, mended)
+    wait_until(lambda: daemon.metric("profrelay_aggregate_samples_in_total") == 1)
+    daemon.stop()
+    assert numbers(healthy) == [1] and stored_bytes(tmp_path) == 0
 
 
 def test_each_pipeline_has_a_sum_of_its_own(relay, http_sink, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from support import DATA, Answer, Builder, build, run, send_http, wait_until
 from support.delivery import assert_balanced
 from support.pushes import CAPTURES, PUSH_PATH, replay
-from support.setups import QUICK_RETRY
+from support.setups import QUICK_RETRY, receiving
 
 
 def varint(data, at):
@@ -162,3 +162,14 @@ def test_recorded_pushes_leave_as_pyroscope_stores_them(relay, http_sink):
             names |= set(labels).union(*(texts for texts, _ in samples))
         hidden = {"__session_id__", "span_id", "trace_id"}
         assert names - hidden == set(stored["labels"]), stored["file"]
+
+
+@pytest.mark.skipif(not CAPTURES.exists(), reason="../shared/captures is missing")
+def test_aggregate_keeps_the_number_of_java_allocations(relay, http_sink):
+    plain, summed = http_sink(), http_sink()
+    for sink, processors in ((plain, {}), (summed, {"aggregate": {}})):
+        daemon = relay({**receiving(pyroscope=True), "processors": processors, **pushing(sink)})
+        assert replay(daemon.http, "push-pyroscope-java/cpu-alloc-lock-labels").ok
+        daemon.stop()
+    assert totals(plain)["memory:alloc_in_new_tlab_objects:count:space:bytes"] > 0
+    assert totals(summed) == totals(plain)

@@ -32,8 +32,8 @@ def replica(name: str, *samples: dict[str, Any], service: str = "shop", **option
     return build(*samples, resource=resource, **options)
 
 
-def heap(name: str, second: int, size: int, leaf: str = "cache") -> Any:
-    sample = {"stack": [leaf], "values": [size]}
+def heap(name: str, second: int, size: int, leaf: str = "cache", thread: int = 1) -> Any:
+    sample = {"stack": [leaf], "values": [size], "attributes": {"thread.id": thread}}
     return replica(name, sample, sample_type=HEAP, time_unix_nano=TIME + second * 10**9)
 
 

@@ -17,6 +17,7 @@
 #include "processor/aggregate/settings.h"
 #include "processor/aggregate/store.h"
 #include "transform/aggregate/sum.h"
+#include "transform/split.h"
 
 /* Stands for a request that must be kept track of until all of its groups have left. */
 struct receipt {
@@ -30,6 +31,7 @@ struct receipt {
 struct receipt_ref {
     struct list link;
     struct receipt *receipt;
+    size_t bytes; /* What it is charged for keeping track of the request. */
 };
 
 struct volume {
@@ -49,7 +51,7 @@ struct group {
 
     struct list receipts;
     struct volume in;
-    bool has_untracked; /* It has a request without a receipt, and so the only copy of that. */
+    uint64_t unkept;    /* The samples of requests without a receipt, which exist nowhere else. */
     bool shares_stored; /* A request on disk also belongs to another group. */
 };
 
@@ -64,13 +66,16 @@ struct window {
     struct map by_service; /* Of `struct group *`, while it is open. */
     enum window_state state;
 
-    bool was_observed, has_untracked;
+    bool was_observed;
     bool is_refused; /* Until it has left, its tenant's senders are refused too. */
     struct list receipts;
     struct volume in, out;
+    uint64_t unkept;
     struct task build;
     struct error build_error;
     struct blob *result;
+    struct sample_range piece; /* What is being sent of it: all, unless that was too large. */
+    uint64_t taken;            /* Of that piece, as in `struct request`. */
     struct timer retry;
     struct backoff backoff;
 };
@@ -94,7 +99,7 @@ struct aggregator {
     uint32_t unbuilt; /* Windows in the state WINDOW_CLOSED. */
     uint64_t open_stored_bytes;
     bool has_waiters; /* In an open window. */
-    bool is_draining, is_aborted;
+    bool is_replaying, is_draining, is_aborted;
 };
 
 #define GROUP_OF(member) CONTAINER_OF(member, struct group, link)
@@ -116,6 +121,9 @@ bool windows_have_room(const struct aggregator *aggregator);
 void windows_review(struct aggregator *aggregator);
 void windows_close_all(struct aggregator *aggregator);
 
+/* Gives back memory that has outlived its group. */
+void windows_refund(struct aggregator *aggregator, size_t bytes);
+
 /* For result.c. */
 void window_free_groups(struct window *window);
 void window_free(struct window *window);
@@ -127,6 +135,12 @@ void result_begin(struct window *window);
 /* Frees a window that waits to try again, although its result has not been taken. */
 void result_give_up(struct window *window, const char *why);
 
+/* receipt.c */
+
 void receipt_unref(struct aggregator *aggregator, struct receipt *receipt);
+
+/* Empties a list of `struct receipt_ref`, whose window has this result. */
+void receipts_settle(struct aggregator *aggregator, struct list *refs,
+                     const struct job_result *result);
 
 #endif

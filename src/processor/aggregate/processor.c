@@ -16,7 +16,7 @@ struct staged {
     struct submission *submission;
     bool was_observed;
     /* With `storage`. */
-    struct buffer metadata, body;
+    struct buffer body;
     struct stored_request *stored;
     struct disk_write_op write;
 };
@@ -37,14 +37,17 @@ static uint64_t sender_hash(const struct sender *sender, const struct profiles *
 static enum status prepare_record(struct staged *staged, const struct origin *origin,
                                   const struct profiles *profiles, struct error *err)
 {
-    staged->stored = calloc(1, sizeof *staged->stored);
-    if (staged->stored == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
-    enum status status =
-        stored_request_encode(origin, profiles, &staged->metadata, &staged->body, err);
+    struct buffer metadata;
 
-    buffer_shrink(&staged->body);
+    buffer_init(&metadata, DISK_MAX_METADATA, NULL);
+    enum status status = stored_request_encode(origin, profiles, &metadata, &staged->body, err);
+
+    if (status == STATUS_OK) {
+        buffer_shrink(&staged->body);
+        staged->stored = stored_request_new(buffer_slice(&metadata), staged->body.len);
+        status = staged->stored != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
+    }
+    buffer_deinit(&metadata);
     return status;
 }
 
@@ -75,7 +78,6 @@ static enum status stage(struct component *self, struct submission *submission,
         return error_memory(err, STATUS_NO_MEMORY);
     }
     *staged = (struct staged){.staging.aggregator = aggregator, .submission = submission};
-    buffer_init(&staged->metadata, DISK_MAX_METADATA, NULL);
     buffer_init(&staged->body, SIZE_MAX, &aggregator->account.meter);
     enum status status =
         tenant_headers_select(&request->metadata, aggregator->headers, &headers, err);
@@ -130,9 +132,8 @@ static void on_written(struct disk_write_op *write)
 
 static void write_record(struct staged *staged)
 {
-    staged->stored->record.body_len = staged->body.len;
     staged->write = (struct disk_write_op){.version = SEGMENT_VERSION_PLAIN,
-                                           .metadata = buffer_slice(&staged->metadata),
+                                           .metadata = staged->stored->metadata,
                                            .body = buffer_slice(&staged->body),
                                            .stored = &staged->stored->record,
                                            .done = on_written};
@@ -187,7 +188,6 @@ static void release(struct submission *submission, bool is_lost)
                   LOG_INT("dropped_items", submission->items));
     }
     staging_end(&staged->staging);
-    buffer_deinit(&staged->metadata);
     buffer_deinit(&staged->body);
     free(staged->stored);
     free(staged);
@@ -293,7 +293,8 @@ static enum status attach(struct component *self, const struct holder_place *pla
 
     aggregator->headers = list_headers(aggregator, place->headers.names);
     aggregator->rules.is_partial = place->feeds_only_holders;
-    /* The hash is seeded, so it differs from relay to relay and outlasts a reload. */
+    /* The hash is seeded, so it outlasts a reload but no restart. A replayed window may start when
+     * one that was sent did, and hold more: Pyroscope must not take it for a duplicate. */
     aggregator->rules.source = (uint32_t)hash_bytes(slice_from_string(place->pipeline));
     if (arena_check(&aggregator->arena, err) != STATUS_OK) {
         return err->status;
@@ -308,6 +309,7 @@ static void start(struct component *self)
     aggregate_count_nothing(aggregator);
     if (aggregator->store != NULL) {
         persistent_queue_set_max_bytes(aggregator->store->queue, aggregator->max_stored_bytes);
+        aggregator->store->reader = aggregator;
         replay_start(aggregator);
     }
 }
@@ -345,6 +347,9 @@ static void destroy(struct component *self)
     struct aggregator *aggregator = self->state;
 
     timer_stop(&aggregator->end_of_window);
+    if (aggregator->store != NULL && aggregator->store->reader == aggregator) {
+        aggregator->store->reader = NULL;
+    }
     store_release(aggregator->store);
     map_deinit(&aggregator->open);
     pthread_mutex_destroy(&aggregator->lock);

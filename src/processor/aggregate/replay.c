@@ -41,7 +41,7 @@ static void on_failure(struct replay *replay, const struct error *err)
             log_warn(&replay->aggregator->self->log, "Cannot read the storage. Will try again.",
                      LOG_STRING("error", err->message));
         }
-        list_append(&store->recovered, &replay->request->record.link);
+        replay_hand_back(store, replay->request);
         timer_start(&replay->next, RETRY_DELAY);
         return;
     }
@@ -108,6 +108,7 @@ static void read_next(void *context)
 
     if (next == NULL) {
         windows_close_all(aggregator);
+        aggregator->is_replaying = false;
         aggregator->self->refs--;
         free(replay);
         return;
@@ -126,7 +127,7 @@ void replay_start(struct aggregator *aggregator)
         report_damaged(aggregator, store->damaged, NULL);
         store->damaged = 0;
     }
-    if (list_empty(&store->recovered)) {
+    if (list_empty(&store->recovered) || aggregator->is_replaying || aggregator->is_draining) {
         return;
     }
     struct replay *replay = calloc(1, sizeof *replay);
@@ -137,7 +138,16 @@ void replay_start(struct aggregator *aggregator)
     }
     log_info(&aggregator->self->log, "Found requests in the storage.");
     replay->aggregator = aggregator;
+    aggregator->is_replaying = true;
     aggregator->self->refs++;
     timer_init(&replay->next, aggregator->self->runtime->loop, read_next, replay);
     timer_start(&replay->next, 0);
+}
+
+void replay_hand_back(struct store *store, struct stored_request *request)
+{
+    list_append(&store->recovered, &request->record.link);
+    if (store->reader != NULL) {
+        replay_start(store->reader);
+    }
 }

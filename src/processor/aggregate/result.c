@@ -1,6 +1,4 @@
 /* Makes a closed window into one request, and sends that down the rest of the pipeline. */
-#include <stdlib.h>
-
 #include "pipeline/job.h"
 #include "pipeline/report.h"
 #include "processor/aggregate/aggregator.h"
@@ -9,56 +7,20 @@
 #include "telemetry/clock.h"
 #include "transform/aggregate/arrange.h"
 #include "transform/aggregate/fold.h"
-
-#define REF_OF(member) CONTAINER_OF(member, struct receipt_ref, link)
+#include "transform/prune.h"
 
 static const struct backoff_settings retry_settings = {.initial_interval = 100 * MILLISECOND,
                                                        .multiplier = 1.5,
                                                        .randomization_factor = 0.2,
                                                        .max_interval = 5 * SECOND};
 
-void receipt_unref(struct aggregator *aggregator, struct receipt *receipt)
-{
-    if (--receipt->pending > 0) {
-        return;
-    }
-    if (receipt->stored != NULL && !receipt->is_undelivered) {
-        store_remove(aggregator->store, receipt->stored);
-    } else {
-        free(receipt->stored);
-    }
-    free(receipt);
-}
-
-/* Of several failures, the sender hears of one that sending again can overcome. */
-static void settle(struct aggregator *aggregator, struct receipt *receipt,
-                   const struct job_result *result)
-{
-    struct submission *waiter = receipt->waiter;
-    bool has_failed = result->error.status != STATUS_OK;
-
-    receipt->is_undelivered |= has_failed && job_result_is_temporary(result);
-    if (waiter != NULL && has_failed && !job_result_is_temporary(&waiter->result)) {
-        waiter->result = *result;
-    }
-    receipt_unref(aggregator, receipt);
-    if (waiter != NULL && receipt->pending == 1) {
-        receipt->waiter = NULL;
-        waiter->done(waiter);
-    }
-}
-
 static void finish(struct window *window, const struct job_result *result)
 {
     struct aggregator *aggregator = window->aggregator;
 
-    for (struct list *member; (member = list_pop(&window->receipts)) != NULL;) {
-        settle(aggregator, REF_OF(member)->receipt, result);
-        free(REF_OF(member));
-    }
+    receipts_settle(aggregator, &window->receipts, result);
     if (window->result != NULL) {
-        meter_refund(&aggregator->account.meter, window->result->bytes.len);
-        aggregator->held_bytes -= window->result->bytes.len;
+        windows_refund(aggregator, window->result->bytes.len);
         blob_unref(window->result);
     }
     timer_stop(&window->retry);
@@ -68,17 +30,17 @@ static void finish(struct window *window, const struct job_result *result)
 static void drop(struct window *window, const struct job_result *result, const char *reason)
 {
     const struct aggregator *aggregator = window->aggregator;
+    uint64_t lost = job_result_is_temporary(result) ? window->unkept : window->in.samples;
 
-    if (!window->has_untracked && job_result_is_temporary(result)) {
+    if (lost > 0) {
+        log_error(&aggregator->self->log, "An aggregated window was not taken. Dropping data.",
+                  LOG_STRING("error", result->error.message), LOG_INT("dropped_items", lost));
+        aggregate_count_dropped(aggregator, reason, lost);
+    } else {
         log_info(&aggregator->self->log,
-                 aggregator->store != NULL ? "Left a window in the storage, for the next start."
+                 aggregator->store != NULL ? "Left a window in the storage."
                                            : "Left a window to its senders, which still have it.",
                  LOG_STRING("error", result->error.message), LOG_INT("items", window->in.samples));
-    } else {
-        log_error(&aggregator->self->log, "An aggregated window was not taken. Dropping data.",
-                  LOG_STRING("error", result->error.message),
-                  LOG_INT("dropped_items", window->in.samples));
-        aggregate_count_dropped(aggregator, reason, window->in.samples);
     }
     finish(window, result);
 }
@@ -91,16 +53,48 @@ void result_give_up(struct window *window, const char *why)
     drop(window, &result, "shutdown");
 }
 
+/* A draining exporter gives kept data back at once, so trying that again would never end. The data
+ * goes back to its senders, or to the storage for the next configuration or start. But after a
+ * reload has removed one exporter of several, the others must not get the stored requests again. */
+static void stop_keeping(struct window *window, const struct job_result *refusal)
+{
+    struct aggregator *aggregator = window->aggregator;
+
+    if (aggregator->store != NULL && window->taken != 0 && aggregator->self->runtime->ready) {
+        receipts_settle(aggregator, &window->receipts, &(struct job_result){0});
+        window->unkept = window->in.samples;
+    } else {
+        receipts_settle(aggregator, &window->receipts, refusal);
+    }
+}
+
+/* Goes on with up to `samples` of the result from `begin` on. */
+static void send_piece(struct window *window, uint64_t begin, uint64_t samples)
+{
+    window->piece =
+        (struct sample_range){.begin = begin, .end = MIN(begin + samples, window->out.samples)};
+    window->taken = 0;
+    timer_start(&window->retry, 0);
+}
+
 static void on_refusal(struct window *window, const struct job_result *result)
 {
     struct aggregator *aggregator = window->aggregator;
-    bool is_shutting_down = aggregator->is_draining && !aggregator->self->runtime->ready;
+    uint64_t samples = window->piece.end - window->piece.begin;
 
+    /* A queue that took each of the requests may be too small for their sum. */
+    if (result->error.status == STATUS_TOO_LARGE && samples > 1) {
+        send_piece(window, window->piece.begin, (samples + 1) / 2);
+        return;
+    }
     if (!job_result_is_temporary(result)) {
         drop(window, result, "refused");
         return;
     }
-    if (aggregator->is_aborted || (is_shutting_down && !window->has_untracked)) {
+    if (aggregator->is_draining) {
+        stop_keeping(window, result);
+    }
+    if (aggregator->is_aborted || (aggregator->is_draining && window->unkept == 0)) {
         result_give_up(window, result->error.message);
         return;
     }
@@ -132,11 +126,40 @@ static void on_job_result(void *context, const struct job_result *result)
         on_refusal(window, result);
         return;
     }
+    if (window->piece.end < window->out.samples) {
+        send_piece(window, window->piece.end, window->piece.end - window->piece.begin);
+        return;
+    }
     aggregate_count_sent(window->aggregator, window->in, window->out);
     finish(window, result);
 }
 
-static void describe_request(const struct window *window, struct job *job)
+/* A Profile without samples goes with the first piece. */
+static bool keep_range(struct profile *profile, struct sample_range range, uint64_t *position)
+{
+    bool has_samples = profile->samples.len > 0;
+
+    KEEP_IF(sample, profile->samples, ++*position > range.begin && *position <= range.end);
+    return has_samples ? profile->samples.len > 0 : range.begin == 0;
+}
+
+static enum status keep_piece(const struct request *request, struct profiles *profiles,
+                              struct error *err)
+{
+    const struct sample_range *piece = request->prepare_context;
+    uint64_t position = 0;
+
+    VECTOR_FOR_EACH (resource, profiles->resources) {
+        VECTOR_FOR_EACH (scope, resource->scopes) {
+            KEEP_IF(profile, scope->profiles, keep_range(profile, *piece, &position));
+        }
+        KEEP_IF(scope, resource->scopes, scope->profiles.len > 0);
+    }
+    KEEP_IF(resource, profiles->resources, resource->scopes.len > 0);
+    return profiles_compact(profiles, err);
+}
+
+static void describe_request(struct window *window, struct job *job)
 {
     struct request *request = job_request(job);
     struct slice headers = window->origin.headers;
@@ -148,6 +171,11 @@ static void describe_request(const struct window *window, struct job *job)
     request->beside_cpu = window->origin.beside_cpu;
     request->is_kept = !list_empty(&window->receipts);
     request->is_observed = window->was_observed;
+    request->taken = &window->taken;
+    if (window->piece.end - window->piece.begin < window->out.samples) {
+        request->prepare = keep_piece;
+        request->prepare_context = &window->piece;
+    }
     for (struct slice line, name, value; slice_next_field(&headers, '\n', &line);) {
         if (slice_cut(line, ':', &name, &value)) {
             key_values_set(job_arena(job), &request->metadata, name, value_string(value));
@@ -247,6 +275,7 @@ static void on_built(struct task *task)
     }
     account_take_over(&aggregator->account, window->result->bytes.len);
     aggregator->held_bytes += window->result->bytes.len;
+    window->piece.end = window->out.samples;
     send_result(window);
 }
 
@@ -271,7 +300,7 @@ void result_begin(struct window *window)
         list_move_all(&window->receipts, &group->receipts);
         window->in.samples += group->in.samples;
         window->in.bytes += group->in.bytes;
-        window->has_untracked |= group->has_untracked;
+        window->unkept += group->unkept;
     }
     window->state = WINDOW_BUILDING;
     timer_init(&window->retry, window->aggregator->self->runtime->loop, try_next_step, window);

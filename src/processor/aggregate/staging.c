@@ -9,6 +9,9 @@
 #include "transform/attributes.h"
 #include "transform/size.h"
 
+/* A receipt, its reference, and the stored request beside its headers. */
+enum { RECEIPT_BYTES = 256 };
+
 struct staged_part {
     struct group *group;
     struct list addends;
@@ -72,6 +75,22 @@ static enum status stage_part(struct staged_part *part, struct sum_input *input,
     return status;
 }
 
+static enum status track_part(struct staged_part *part, const struct origin *origin,
+                              struct error *err)
+{
+    size_t bytes = RECEIPT_BYTES + origin->headers.len;
+    enum status status = meter_charge(&part->group->meter, bytes);
+
+    part->ref = status == STATUS_OK ? malloc(sizeof *part->ref) : NULL;
+    if (part->ref == NULL) {
+        meter_refund(&part->group->meter, status == STATUS_OK ? bytes : 0);
+        part->is_spent = true;
+        return error_memory(err, STATUS_NO_MEMORY);
+    }
+    part->ref->bytes = bytes;
+    return STATUS_OK;
+}
+
 static enum status stage_services(struct staging *staging, const struct origin *origin,
                                   struct sum_input *input, struct error *err)
 {
@@ -94,8 +113,8 @@ static enum status stage_services(struct staging *staging, const struct origin *
         }
         staging->part_count++;
         list_init(&part->addends);
-        if (staging->receipt != NULL && (part->ref = malloc(sizeof *part->ref)) == NULL) {
-            return error_memory(err, STATUS_NO_MEMORY);
+        if (staging->receipt != NULL && track_part(part, origin, err) != STATUS_OK) {
+            return err->status;
         }
         if (stage_part(part, input, INDICES_OF(services.resources.at[i]), err) != STATUS_OK) {
             return err->status;
@@ -130,7 +149,8 @@ enum status staging_begin(struct staging *staging, const struct origin *origin,
     }
     staging->in = (struct volume){.samples = profiles_sample_count(profiles),
                                   .bytes = size_of_request(profiles)};
-    arena_init_scratch(&scratch, profiles->arena);
+    /* Not the worker's meter, which may wait for another worker that waits for a group's lock. */
+    arena_init(&scratch, SIZE_MAX, &staging->aggregator->account.meter);
     enum status status = stage_services(staging, origin, &input, err);
 
     arena_deinit(&scratch);
@@ -146,13 +166,14 @@ static void commit_part(struct staging *staging, struct staged_part *part, uint6
     sum_commit(group->sum, &part->addends);
     group->in.samples += part->samples;
     group->in.bytes += bytes;
-    group->has_untracked |= part->ref == NULL;
     if (part->ref != NULL) {
         part->ref->receipt = staging->receipt;
         staging->receipt->pending++;
         list_append(&group->receipts, &part->ref->link);
         group->shares_stored |= staging->receipt->stored != NULL && staging->part_count > 1;
         part->ref = NULL;
+    } else {
+        group->unkept += MAX(part->samples, 1); /* An original payload counts too. */
     }
 }
 
@@ -165,8 +186,11 @@ static void leave_groups(struct staging *staging)
         if (!list_empty(&part->addends)) {
             sum_discard(part->group->sum, &part->addends);
         }
+        if (part->ref != NULL) {
+            meter_refund(&part->group->meter, part->ref->bytes);
+            free(part->ref);
+        }
         windows_leave(part->group, part->is_spent);
-        free(part->ref);
     }
     free(staging->parts);
     staging->parts = NULL;

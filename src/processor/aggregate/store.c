@@ -47,6 +47,18 @@ static enum status read_metadata(struct slice metadata, struct origin *origin, s
     return wire_check(&fault, metadata, err);
 }
 
+struct stored_request *stored_request_new(struct slice metadata, size_t body_len)
+{
+    struct stored_request *request = malloc(sizeof *request + metadata.len);
+
+    if (request != NULL) {
+        *request = (struct stored_request){
+            .record.body_len = body_len,
+            .metadata = slice_of(memcpy(request + 1, metadata.data, metadata.len), metadata.len)};
+    }
+    return request;
+}
+
 enum status stored_request_encode(const struct origin *origin, const struct profiles *profiles,
                                   struct buffer *metadata, struct buffer *body, struct error *err)
 {
@@ -89,14 +101,12 @@ static enum status on_found(void *context, struct disk_position position, struct
     if (read_metadata(metadata, &origin, err) != STATUS_OK) {
         return err->status;
     }
-    struct stored_request *request = malloc(sizeof *request + metadata.len);
+    struct stored_request *request = stored_request_new(metadata, body_len);
 
     if (request == NULL) {
         return error_memory(err, STATUS_NO_MEMORY);
     }
-    *request = (struct stored_request){
-        .record = {.position = position, .body_len = body_len},
-        .metadata = slice_of(memcpy(request + 1, metadata.data, metadata.len), metadata.len)};
+    request->record.position = position;
     list_append(&store->recovered, &request->record.link);
     store->bytes += body_len;
     return STATUS_OK;

@@ -1,7 +1,7 @@
 /* Keeps the requests of unsent sums on disk. docs/aggregation.md has the format.
  *
  * A store belongs to the process, so that the old and the new graph of a reload can share one. All
- * calls but stored_request_encode() and stored_request_decode() are on the loop. */
+ * calls but those of stored_request_*() are on the loop. */
 #ifndef PROCESSOR_AGGREGATE_STORE_H
 #define PROCESSOR_AGGREGATE_STORE_H
 
@@ -13,13 +13,13 @@
 struct origin {
     struct slice headers; /* As in pipeline/export/tenant_headers.h. */
     bool is_file, beside_cpu;
-    uint64_t sender; /* As for levels_note(), and the same after a restart. */
+    uint64_t sender; /* As for levels_owner(), and the same after a restart. */
 };
 
 /* A request on disk. */
 struct stored_request {
     struct stored_record record;
-    struct slice metadata; /* Only of one that an earlier process has left. */
+    struct slice metadata;
 };
 
 struct store {
@@ -28,9 +28,10 @@ struct store {
     unsigned references;
     struct persistent_queue *queue;
     struct persistent_queue_owner owner;
-    struct list recovered; /* What an earlier process has left and nobody has taken; by `record`. */
-    uint64_t bytes;        /* Of the bodies of all requests on disk. */
-    uint64_t damaged;      /* Records that could not be recovered, until someone reports them. */
+    struct list recovered;     /* The requests that are in no window; by `record`. */
+    struct aggregator *reader; /* Adds those up: the one that was started last, or NULL. */
+    uint64_t bytes;            /* Of the bodies of all requests on disk. */
+    uint64_t damaged; /* Records that could not be recovered, until someone reports them. */
 };
 
 /* Finds or opens the store of one processor in one pipeline. It fails if a newer release has left a
@@ -44,6 +45,9 @@ void store_release(struct store *store);
 
 /* Removes the request from the disk, and then frees it. */
 void store_remove(struct store *store, struct stored_request *request);
+
+/* Copies the metadata. The caller frees the result, which is NULL if memory is short. */
+struct stored_request *stored_request_new(struct slice metadata, size_t body_len);
 
 /* Appends the two parts of a record. The model must be compact. */
 MUST_CHECK enum status stored_request_encode(const struct origin *origin,

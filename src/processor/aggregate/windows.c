@@ -17,13 +17,18 @@ static enum status charge(struct meter *meter, size_t bytes)
     return status;
 }
 
+void windows_refund(struct aggregator *aggregator, size_t bytes)
+{
+    meter_refund(&aggregator->account.meter, bytes);
+    aggregator->held_bytes -= bytes;
+}
+
 static void refund(struct meter *meter, size_t bytes)
 {
     struct group *group = CONTAINER_OF(meter, struct group, meter);
 
-    meter_refund(&group->aggregator->account.meter, bytes);
     group->bytes -= bytes;
-    group->aggregator->held_bytes -= bytes;
+    windows_refund(group->aggregator, bytes);
 }
 
 /* The key is a byte of flags and then the headers. NULL if memory is short. */
@@ -220,6 +225,7 @@ void windows_leave(struct group *group, bool is_spent)
     group->stagings--;
     if (is_spent && group->window->state == WINDOW_OPEN) {
         close_group(group);
+        aggregate_count_early(aggregator, "memory");
     }
     pthread_mutex_unlock(&aggregator->lock);
 }

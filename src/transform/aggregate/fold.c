@@ -6,31 +6,45 @@
 #include "base/number.h"
 #include "profile/compact/compact.h"
 #include "profile/identity.h"
+#include "transform/prune.h"
 
 static const struct change_kind folded = {
     .class = CHANGE_REMOVED,
     .name = "aggregate_pruned",
     .sentence = "samples had a call path below min_share, which was folded into its caller"};
 
-/* A box of the flame graph. Path 0 is the root, and a caller comes before what it calls. */
+/* A sample on its way from the root to its leaf. */
+struct walk {
+    struct sample *sample;
+    struct stack rest;
+    uint32_t location, calls_left; /* The frame at hand, and its inlined calls that are to come. */
+    uint32_t path;                 /* In the layer that it has reached. */
+};
+
 struct path {
-    uint32_t caller;
-    uint32_t depth; /* In calls, inlined ones included. */
+    uint32_t caller; /* In the layer before. */
     uint64_t name;
     double weight; /* Of the samples' magnitudes, as those of a difference may be negative. */
 };
 
-struct call_tree {
-    struct arena *arena;
+/* The paths of one depth. A whole call tree can take many times the memory of its stacks, so only
+ * one layer of it exists at a time. */
+struct layer {
+    struct arena arena;
     VECTOR(struct path) paths;
     struct index_set by_call;
 };
 
+/* The work on one Profile. */
 struct folding {
     struct profiles *profiles;
     double min_share;
-    uint32_t marker; /* The location of FOLDED_FRAME; 0 until it is needed. */
-    uint64_t samples;
+    uint32_t marker;  /* The location of FOLDED_FRAME; 0 until it is needed. */
+    uint64_t samples; /* That were cut. */
+    struct arena scratch;
+    VECTOR(struct walk) walks; /* Those that have neither ended nor been cut. */
+    struct index_list frames;
+    double total;
 };
 
 /* Numbers the name of a location's call, where 0 is the innermost. Without a name, the location or
@@ -47,53 +61,55 @@ static uint64_t call_name(const struct dictionary *tables, uint32_t location, ui
     return name != 0 ? name : UINT64_C(2) << 32 | lines.at[call].function;
 }
 
-static uint32_t call_count(const struct dictionary *tables, uint32_t location)
+static double magnitude(const struct sample *sample)
 {
-    return MAX(tables->locations.at[location].lines.len, 1);
+    return fabs((double)sample_weight(sample));
 }
 
-/* Compares with the path after the last, which find_callee() has filled in. */
+/* Compares with the path after the last, which find_path() has filled in. */
 static bool same_call(const void *sought, uint32_t index)
 {
-    const struct call_tree *tree = sought;
-    const struct path *candidate = &tree->paths.at[tree->paths.len];
+    const struct layer *layer = sought;
+    const struct path *candidate = &layer->paths.at[layer->paths.len];
 
-    return tree->paths.at[index].caller == candidate->caller &&
-           tree->paths.at[index].name == candidate->name;
+    return layer->paths.at[index].caller == candidate->caller &&
+           layer->paths.at[index].name == candidate->name;
 }
 
-static uint32_t find_callee(struct call_tree *tree, uint32_t caller, uint64_t name)
+/* The layer must have room for one more. */
+static uint32_t find_path(struct layer *layer, uint32_t caller, uint64_t name)
 {
-    if (!VECTOR_RESERVE(tree->arena, &tree->paths, 1U)) {
-        return 0;
-    }
-    tree->paths.at[tree->paths.len] =
-        (struct path){.caller = caller, .depth = tree->paths.at[caller].depth + 1, .name = name};
-    uint32_t found = index_set_intern(&tree->by_call, hash_mix(hash_mix(0, caller), name),
-                                      same_call, tree, tree->paths.len);
+    layer->paths.at[layer->paths.len] = (struct path){.caller = caller, .name = name};
+    uint32_t found = index_set_intern(&layer->by_call, hash_mix(hash_mix(0, caller), name),
+                                      same_call, layer, layer->paths.len);
 
-    tree->paths.len += found == tree->paths.len;
+    layer->paths.len += found == layer->paths.len;
     return found;
 }
 
-/* Returns the path in which the stack ends. */
-static uint32_t add_stack(struct call_tree *tree, const struct dictionary *tables,
-                          struct stack stack)
+/* False if the stack has ended, or memory is short. */
+static bool enter_layer(struct layer *layer, const struct dictionary *tables, struct walk *walk)
 {
-    uint32_t path = 0;
-
-    for (uint32_t location; stack_take_root(&stack, &location);) {
-        for (uint32_t call = call_count(tables, location); call-- > 0;) {
-            path = find_callee(tree, path, call_name(tables, location, call));
+    if (walk->calls_left == 0) {
+        if (!stack_take_root(&walk->rest, &walk->location)) {
+            return false;
         }
+        walk->calls_left = MAX(tables->locations.at[walk->location].lines.len, 1);
     }
-    return path;
+    if (!VECTOR_RESERVE(&layer->arena, &layer->paths, 1U)) {
+        return false;
+    }
+    walk->path =
+        find_path(layer, walk->path, call_name(tables, walk->location, --walk->calls_left));
+    layer->paths.at[walk->path].weight += magnitude(walk->sample);
+    return true;
 }
 
 /* Appends a stack of the outermost `calls` of another, which has more, and then the marker. */
-static uint32_t add_cut_stack(struct folding *folding, uint32_t stack, uint32_t calls,
-                              struct arena *scratch, struct index_list *frames)
+static uint32_t add_cut_stack(struct folding *folding, uint32_t stack, uint32_t calls)
 {
+    struct arena *scratch = &folding->scratch;
+    struct index_list *frames = &folding->frames;
     struct profiles *profiles = folding->profiles;
     const struct dictionary *tables = &profiles->dictionary;
     uint32_t first = stack_unpack(tables->stacks.at[stack], scratch, frames).len;
@@ -123,38 +139,45 @@ static uint32_t add_cut_stack(struct folding *folding, uint32_t stack, uint32_t 
     return profiles_add_frames(profiles, (struct indices){.at = frames->at, .len = kept + 1});
 }
 
-static void fold_profile(struct folding *folding, struct profile *profile, struct arena *scratch)
+/* Cuts the sample's stack after `depth` calls, unless its path is heavy enough to go on. */
+static bool goes_on(struct folding *folding, const struct layer *layer, const struct walk *walk,
+                    uint32_t depth)
 {
-    const struct dictionary *tables = &folding->profiles->dictionary;
-    struct call_tree tree = {.arena = scratch, .by_call.arena = scratch};
-    uint32_t *ends = ARENA_ARRAY(scratch, uint32_t, profile->samples.len);
-    struct index_list frames = {0};
+    if (layer->paths.at[walk->path].weight / folding->total >= folding->min_share) {
+        return true;
+    }
+    walk->sample->stack = add_cut_stack(folding, walk->sample->stack, depth);
+    folding->samples++;
+    return false;
+}
 
-    if (ends == NULL || VECTOR_PUSH(scratch, &tree.paths) == NULL) {
+static void fold_layer(struct folding *folding, uint32_t depth)
+{
+    struct layer layer = {.by_call.arena = &layer.arena};
+
+    arena_init_scratch(&layer.arena, &folding->scratch);
+    KEEP_IF(walk, folding->walks, enter_layer(&layer, &folding->profiles->dictionary, walk));
+    if (layer.arena.failure == STATUS_OK) {
+        KEEP_IF(walk, folding->walks, goes_on(folding, &layer, walk, depth));
+    } else {
+        arena_fail(&folding->scratch, layer.arena.failure);
+    }
+    arena_deinit(&layer.arena);
+}
+
+static void fold_profile(struct folding *folding, struct profile *profile)
+{
+    if (!VECTOR_RESERVE(&folding->scratch, &folding->walks, profile->samples.len)) {
         return;
     }
-    for (uint32_t i = 0; i < profile->samples.len; i++) {
-        const struct sample *sample = &profile->samples.at[i];
-
-        ends[i] = add_stack(&tree, tables, tables->stacks.at[sample->stack]);
-        tree.paths.at[ends[i]].weight += fabs((double)sample_weight(sample));
+    VECTOR_FOR_EACH (sample, profile->samples) {
+        folding->walks.at[folding->walks.len++] = (struct walk){
+            .sample = sample, .rest = folding->profiles->dictionary.stacks.at[sample->stack]};
+        folding->total += magnitude(sample);
     }
-    struct path *paths = tree.paths.at;
-
-    for (uint32_t i = tree.paths.len - 1; i > 0; i--) {
-        paths[paths[i].caller].weight += paths[i].weight;
-    }
-    for (uint32_t i = 0; i < profile->samples.len && scratch->failure == STATUS_OK; i++) {
-        uint32_t *stack = &profile->samples.at[i].stack;
-        uint32_t kept = ends[i];
-
-        while (kept != 0 && paths[kept].weight / paths[0].weight < folding->min_share) {
-            kept = paths[kept].caller;
-        }
-        if (kept != ends[i]) {
-            *stack = add_cut_stack(folding, *stack, paths[kept].depth, scratch, &frames);
-            folding->samples++;
-        }
+    for (uint32_t depth = 0; folding->walks.len > 0 && folding->scratch.failure == STATUS_OK;
+         depth++) {
+        fold_layer(folding, depth);
     }
 }
 
@@ -194,17 +217,20 @@ static void sum_equal_samples(struct profile *profile, struct arena *arena, stru
 enum status profiles_fold(struct profiles *profiles, double min_share, struct changes *changes,
                           struct error *err)
 {
-    struct folding folding = {.profiles = profiles, .min_share = min_share};
+    uint32_t marker = 0;
     struct arena scratch;
 
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
-        arena_init_scratch(&scratch, profiles->arena);
-        fold_profile(&folding, at.profile, &scratch);
-        if (profiles_end_pass(profiles, &scratch, err) != STATUS_OK) {
+        struct folding folding = {.profiles = profiles, .min_share = min_share, .marker = marker};
+
+        arena_init_scratch(&folding.scratch, profiles->arena);
+        fold_profile(&folding, at.profile);
+        marker = folding.marker;
+        changes_add(changes, &folded, folding.samples);
+        if (profiles_end_pass(profiles, &folding.scratch, err) != STATUS_OK) {
             return err->status;
         }
     }
-    changes_add(changes, &folded, folding.samples);
     /* Stacks that were cut alike get one index. */
     if (profiles_compact(profiles, err) != STATUS_OK) {
         return err->status;

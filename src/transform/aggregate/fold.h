@@ -13,7 +13,7 @@
  * series of function names, whatever their lines and their samples' attributes. Samples that become
  * equal are summed.
  *
- * The model must be compact, and stays so. Its samples must have no timestamps. */
+ * The model must be compact, and stays so. Its samples must have a weight and no timestamps. */
 MUST_CHECK enum status profiles_fold(struct profiles *profiles, double min_share,
                                      struct changes *changes, struct error *err);
 

@@ -197,7 +197,7 @@ static struct indices intern_attributes(struct interner *interner, struct indice
     return INDICES_OF(interner->attributes);
 }
 
-static struct indices copy_indices(struct arena *arena, struct indices list)
+struct indices intern_copy_indices(struct arena *arena, struct indices list)
 {
     list.at = arena_duplicate(arena, list.at, list.len * sizeof *list.at);
     return list.at != NULL ? list : (struct indices){0};
@@ -239,7 +239,7 @@ static uint32_t find_mapping(struct interner *interner, uint32_t index)
     if (found != INDEX_NONE) {
         return found;
     }
-    mapping.attributes = copy_indices(profiles->arena, mapping.attributes);
+    mapping.attributes = intern_copy_indices(profiles->arena, mapping.attributes);
     return enter(interner->target, TABLE_MAPPINGS, hash, profiles_add_mapping(profiles, mapping));
 }
 
@@ -301,7 +301,7 @@ static uint32_t add_location(struct intern_target *target, struct location locat
 {
     struct arena *arena = target->profiles.arena;
 
-    location.attributes = copy_indices(arena, location.attributes);
+    location.attributes = intern_copy_indices(arena, location.attributes);
     location.lines.at =
         arena_duplicate(arena, location.lines.at, location.lines.len * sizeof *location.lines.at);
     location.lines.len = location.lines.at != NULL ? location.lines.len : 0;
@@ -401,4 +401,11 @@ static uint32_t find_stack(struct interner *interner, uint32_t index)
 uint32_t intern_stack(struct interner *interner, uint32_t index)
 {
     return intern(interner, TABLE_STACKS, find_stack, index);
+}
+
+struct value_type intern_type(struct interner *interner, struct value_type type)
+{
+    type.type = intern_string(interner, type.type);
+    type.unit = intern_string(interner, type.unit);
+    return type;
 }

@@ -21,6 +21,9 @@ MUST_CHECK enum status intern_target_init(struct intern_target *target, struct a
 uint32_t intern_text(struct intern_target *target, struct slice text);
 uint32_t intern_pair(struct intern_target *target, struct slice key, struct value value);
 
+/* Empty if the arena fails. */
+struct indices intern_copy_indices(struct arena *arena, struct indices list);
+
 /* Finds the entries of one valid model in a target, each at most once. */
 struct interner {
     const struct dictionary *source;
@@ -40,6 +43,7 @@ void interner_use(struct interner *interner, struct intern_target *target);
 
 /* Each takes an index of the source, and returns one of the target. */
 uint32_t intern_string(struct interner *interner, uint32_t index);
+struct value_type intern_type(struct interner *interner, struct value_type type);
 uint32_t intern_attribute(struct interner *interner, uint32_t index);
 uint32_t intern_link(struct interner *interner, uint32_t index);
 uint32_t intern_stack(struct interner *interner, uint32_t index);

@@ -1,6 +1,7 @@
 #include "transform/aggregate/rules.h"
 
 #include "profile/semconv.h"
+#include "transform/levels.h"
 
 /* What differs among the replicas of a service, or from one profile of a process to the next. */
 static const char *const instance_keys[] = {
@@ -49,6 +50,9 @@ bool sum_rules_drop(const struct sum_rules *rules, struct slice key)
 {
     const struct key_patterns usual = {.at = instance_keys, .len = ARRAY_LEN(instance_keys)};
 
+    if (slice_is(key, KEY_AGGREGATOR)) {
+        return true; /* Each sum sets its own. */
+    }
     return (matches(usual, key) || matches(rules->drop, key)) && !matches(rules->keep, key) &&
            !sum_key_always_stays(key);
 }

@@ -16,7 +16,7 @@ struct sum_rules {
     bool drops_links;
     /* Another sum follows, so it is left to that one to add up the levels of the processes. */
     bool is_partial;
-    uint32_t source; /* For KEY_LEVEL_SOURCE: tells this sum's levels from another relay's. */
+    uint32_t source; /* For KEY_AGGREGATOR. */
 };
 
 /* Whether a key is kept whatever the rules say, since it tells services or profile types apart. */

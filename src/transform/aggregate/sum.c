@@ -5,8 +5,6 @@
 #include "transform/merge.h"
 #include "transform/prune.h"
 
-#define ADDEND_OF(member) CONTAINER_OF(member, struct addend, link)
-
 /* A snapshot of 16,000,000 samples would be split into this many pieces for Pyroscope. Only these
  * latest ones are searched for a piece that is sent again. */
 enum { MAX_PIECES_SEARCHED = 1000 };
@@ -65,7 +63,7 @@ static void add_terms(const struct addend *addend)
 
 static void cover_time(struct summed_profile *profile, const struct addend *addend)
 {
-    struct time_range *covered = &profile->covered;
+    struct time_range *covered = profile->covered;
 
     if (addend->time == 0) {
         profile->untimed_duration = MAX(profile->untimed_duration, addend->duration);
@@ -138,8 +136,8 @@ static struct profile read_profile(const struct summed_profile *summed, struct a
 {
     struct profile profile = summed->head;
 
-    profile.time = summed->covered.start;
-    profile.duration = MAX(summed->covered.end - summed->covered.start, summed->untimed_duration);
+    profile.time = summed->covered->start;
+    profile.duration = MAX(summed->covered->end - summed->covered->start, summed->untimed_duration);
     if (!VECTOR_RESERVE(arena, &profile.samples, summed->samples.len)) {
         return profile;
     }

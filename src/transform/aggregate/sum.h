@@ -11,6 +11,7 @@
 #include "profile/changes.h"
 #include "transform/aggregate/intern.h"
 #include "transform/aggregate/rules.h"
+#include "transform/levels.h"
 
 struct sum;
 
@@ -24,15 +25,16 @@ void sum_free(struct sum *sum);
 struct sum_input {
     const struct profiles *profiles;
     const struct sum_rules *rules;
-    uint64_t sender; /* As for levels_note(). */
+    uint64_t sender; /* As for levels_owner(). */
     uint64_t now;
     struct changes *changes;
-    struct arena *scratch;
+    struct arena *scratch; /* sum_stage() takes from it too. */
 
     /* Filled by sum_input_prepare(). */
     struct interner interner;
     bool *is_dropped; /* By attribute. */
     struct index_list key;
+    struct level_owner owner; /* Of the resource at hand. */
 };
 
 MUST_CHECK enum status sum_input_prepare(struct sum_input *input, struct error *err);

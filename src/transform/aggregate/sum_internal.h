@@ -1,9 +1,14 @@
-/* Defines a sum's parts, for sum.c and stage.c. Nothing that an addend points to ever moves. */
+/* Defines a sum's parts, for the files of this folder. Nothing that an addend points to ever moves.
+ */
 #ifndef TRANSFORM_AGGREGATE_SUM_INTERNAL_H
 #define TRANSFORM_AGGREGATE_SUM_INTERNAL_H
 
 #include "base/text_set.h"
 #include "transform/aggregate/sum.h"
+
+#define ADDEND_OF(member) CONTAINER_OF(member, struct addend, link)
+
+enum era { ERA_PRESENT, ERA_PAST, ERA_FUTURE, ERA_COUNT };
 
 struct summed_sample {
     uint32_t stack, link;
@@ -19,7 +24,8 @@ struct summed_profile {
 
     /* The committing thread's. */
     bool is_committed;
-    struct time_range covered;
+    struct time_range *covered; /* `own_time`, or one of the sum's `levels_covered`. */
+    struct time_range own_time;
     uint64_t untimed_duration; /* The longest of the inputs that have no time. */
 };
 
@@ -56,6 +62,8 @@ struct sum {
     struct text_set series_keys;
     VECTOR(struct level_series *) series;
     uint64_t commits;
+    /* All levels leave with one time, or whoever adds them up next would count only the latest. */
+    struct time_range levels_covered[ERA_COUNT];
 };
 
 static inline size_t addend_size(uint32_t terms)

@@ -4,6 +4,7 @@
 #include "profile/unit.h"
 #include "transform/attributes.h"
 #include "transform/enrich/enrich.h"
+#include "transform/levels.h"
 #include "transform/preset/steps.h"
 
 static const struct change_kind retyped = {
@@ -182,6 +183,23 @@ static void split_java_allocations(struct profiles *profiles, struct scope *scop
     (void)VECTOR_APPEND(profiles->arena, &scope->profiles, objects);
 }
 
+/* A sum has lost the events, so `aggregate` has counted them in a Profile of their own. */
+static void name_java_allocations(const struct naming *naming, struct scope *scope, uint32_t index)
+{
+    struct profile *profile = &scope->profiles.at[index];
+    bool is_sum = key_values_find(&scope->attributes, SLICE(KEY_AGGREGATOR)) != NULL;
+    bool is_bytes = slice_is(type_of(naming, profile), "alloc_space");
+
+    if (is_bytes && !is_sum) {
+        split_java_allocations(naming->profiles, scope, index);
+    } else if (is_bytes) {
+        value_type_set(naming->profiles, &profile->sample_type, "alloc_in_new_tlab_bytes", "bytes");
+    } else if (slice_is(type_of(naming, profile), "alloc_samples")) {
+        value_type_set(naming->profiles, &profile->sample_type, "alloc_in_new_tlab_objects",
+                       "count");
+    }
+}
+
 /* Each value of a label is a series of its own. Pyroscope has none for the threads in the Java
  * SDK's recordings, and none for a thread without a name. */
 static void drop_thread_names(const struct naming *naming, struct profile *profile,
@@ -215,8 +233,8 @@ static void name_scope(struct naming naming, struct scope *scope, struct changes
 
         naming.has_cpu_time |= is_time && names_cpu(type_of(&naming, profile));
         naming.has_wall_time |= is_time && is_wall(type_of(&naming, profile));
-        if (naming.from_java_sdk && slice_is(type_of(&naming, profile), "alloc_space")) {
-            split_java_allocations(naming.profiles, scope, i);
+        if (naming.from_java_sdk) {
+            name_java_allocations(&naming, scope, i);
         }
     }
     VECTOR_FOR_EACH (profile, scope->profiles) {
