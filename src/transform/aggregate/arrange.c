@@ -70,7 +70,8 @@ static int compare_attributes(const struct sample *a, const struct sample *b)
                          slice_of(b->attributes.at, b->attributes.len * sizeof(uint32_t)));
 }
 
-/* From the root on, so that a stack mostly repeats the one before it. */
+/* From the root on, so that a stack mostly repeats the one before it. Among the callees of one
+ * path the leaves come last, when the longer stacks have spelt their frames out. */
 static int by_callers(const void *first, const void *second, void *copier)
 {
     const struct stack *stacks = ((const struct copier *)copier)->source->stacks.at;
@@ -83,7 +84,10 @@ static int by_callers(const void *first, const void *second, void *copier)
     while (order == 0 && a.size > 0 && b.size > 0) {
         stack_take_root(&a, &x);
         stack_take_root(&b, &y);
-        order = x == y ? 0 : COMPARE(copy_location(copier, y), copy_location(copier, x));
+        order = COMPARE(a.size == 0, b.size == 0);
+        if (order == 0 && x != y) {
+            order = COMPARE(copy_location(copier, x), copy_location(copier, y));
+        }
     }
     return order != 0 ? order : COMPARE(a.size, b.size);
 }
