@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from support import DATA, ROOT, Answer, HttpSink, send_http, shipped, wait_until
+from support import DATA, ROOT, Answer, HttpSink, View, send_http, shipped, wait_until
+from support.kafka import TOPIC
 from support.machines import BASE, CAPTURE, Podman, assert_capture_arrived, call, network_of
+from support.rdkafka import MockCluster, read_all
 from support.symbols import Program, lines_of
 from support.watching import arrived_before
 
@@ -81,6 +83,24 @@ def test_it_names_frames(podman, tmp_path):
     assert exit_code(podman, container) == 0
     backend.stop()
     assert lines_of(backend.view()) == shop.truth
+
+
+def test_it_writes_to_kafka(podman, tmp_path):
+    """The broker's port is known only once the container's network is there."""
+    config = tmp_path / "config.yaml"
+    config.write_text(edge := (ROOT / "config/kafka-edge.yaml").read_text())
+    volumes = [f"--volume={config}:/config.yaml:ro", "--volume=kafka:/var/lib/profrelay"]
+    container, pid = start(podman, *volumes, args=["--config", "/config.yaml"])
+    with network_of(pid):
+        cluster = MockCluster()
+        cluster.create(TOPIC, 1)
+        assert send_http("127.0.0.1:4318", CAPTURE).ok
+        config.write_text(edge.replace("localhost:9092", cluster.address))
+        podman("kill", "--signal=HUP", container)
+        records = wait_until(lambda: read_all(cluster.address, TOPIC, 1))
+        cluster.stop()
+    assert exit_code(podman, container) == 0
+    assert_capture_arrived(View(*(record.value for record in records)))
 
 
 def test_the_status_page_is_opened_on_request(podman):

@@ -1,5 +1,6 @@
 """The Debian package, installed on a Debian whose systemd has booted."""
 
+import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from support import ROOT, Answer, HttpSink, build, send_http, wait_until
+from support import ROOT, Answer, HttpSink, View, build, send_http, wait_until
+from support.kafka import TOPIC
 from support.machines import (
     BASE,
     CAPTURE,
@@ -18,6 +20,7 @@ from support.machines import (
     network_of,
     package,
 )
+from support.rdkafka import MockCluster, read_all
 from support.setups import QUICK_RETRY, numbered, numbers
 from support.symbols import Program, lines_of
 from support.watching import arrived_before
@@ -25,6 +28,7 @@ from support.watching import arrived_before
 OTLP = "127.0.0.1:4318"
 CONFIG = "etc/profrelay/config.yaml"
 DROP_INS = "/etc/systemd/system/profrelay.service.d"
+PREVIOUS = os.environ.get("PREVIOUS_DEB")
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +61,14 @@ def machine(booted):
 
 @pytest.fixture
 def backend(machine):
-    """The installed configuration is edited to forward here, through its disk queue."""
     sink = HttpSink()
+    forward(machine, sink)
+    yield sink
+    sink.stop()
+
+
+def forward(machine, sink):
+    """Edits the installed configuration to forward there, through its disk queue."""
     config = yaml.safe_load((machine.root / CONFIG).read_text())
     queue = config["exporters"]["otlp_grpc"]["sending_queue"]
     exporter = sink.exporter(sending_queue=queue, retry_on_failure=QUICK_RETRY)
@@ -69,8 +79,6 @@ def backend(machine):
     (machine.root / CONFIG).write_text(yaml.safe_dump(config))
     machine("systemctl reload profrelay")
     wait_until(lambda: journal(machine).count("Everything is ready") == 2, "the reload")
-    yield sink
-    sink.stop()
 
 
 def example(word):
@@ -111,6 +119,7 @@ def test_the_package_starts_a_confined_service(machine):
     )
     assert machine("profrelay health && profrelay --version").endswith(VERSION)
     assert not machine("systemd-analyze verify --man=no profrelay.service profrelay.socket 2>&1")
+    machine("cd /usr/share/doc/profrelay; ls CHANGELOG.md troubleshooting.md")
     assert send_http("localhost:55679", path="/", method="GET").ok
     assert "service.name" in machine(f"profrelay context {state(machine, 'MainPID')}")
     status = process_status(machine)
@@ -138,6 +147,46 @@ def test_it_names_frames_within_its_sandbox(machine, backend, tmp_path):
     assert send_http(OTLP, shop.request()).ok
     assert lines_of(backend.view()) == shop.truth
     assert shop.id in machine("ls /var/cache/profrelay/symbols")
+
+
+def test_it_detects_its_host_within_its_sandbox(machine, backend):
+    call("ip", "link", "add", "probe", "up", "type", "bridge")
+    wanted = ("host.interface", "host.cpu.model.name")
+    system = {"resource_attributes": {key: {"enabled": True} for key in wanted}}
+    config = yaml.safe_load((machine.root / CONFIG).read_text())
+    config["processors"]["resource_detection"] = {"detectors": ["system"], "system": system}
+    config["service"]["pipelines"]["profiles"]["processors"].append("resource_detection")
+    (machine.root / CONFIG).write_text(yaml.safe_dump(config))
+    machine("systemctl restart profrelay")
+    call("ip", "link", "delete", "probe")
+    assert send_http(OTLP, CAPTURE).ok
+    assert set(wanted) <= set(backend.view().resources[0])
+
+
+def test_it_writes_to_kafka_within_its_sandbox(machine):
+    cluster = MockCluster()
+    cluster.create(TOPIC, 1)
+    machine(f"cp /usr/share/profrelay/config/kafka-edge.yaml /{CONFIG}")
+    machine(f"echo KAFKA_BROKER={cluster.address} >/etc/profrelay/environment")
+    machine("systemctl restart profrelay")
+    assert send_http(OTLP, CAPTURE).ok
+    records = wait_until(lambda: read_all(cluster.address, TOPIC, 1))
+    cluster.stop()
+    assert_capture_arrived(View(*(record.value for record in records)))
+
+
+def test_what_aggregate_has_stored_survives_a_kill(machine, backend):
+    config = yaml.safe_load((machine.root / CONFIG).read_text())
+    config["processors"]["aggregate"] = {"storage": "file_storage"}
+    config["service"]["pipelines"]["profiles"]["processors"].append("aggregate")
+    (machine.root / CONFIG).write_text(yaml.safe_dump(config))
+    machine("systemctl restart profrelay")
+    backend.answer = Answer(503)
+    assert send_http(OTLP, CAPTURE).ok
+    machine("systemctl kill --signal KILL profrelay; systemctl restart profrelay")
+    backend.answer = Answer()
+    machine("systemctl restart profrelay")
+    assert backend.view().totals == View(CAPTURE).totals
 
 
 def test_a_restart_sends_no_watched_file_again(machine, backend):
@@ -207,6 +256,26 @@ def test_the_queue_survives_a_restart_and_an_upgrade(command, machine, backend):
     assert state(machine, "MainPID") not in (pid, "0")
     backend.answer = Answer()
     assert_capture_arrived(backend.view())
+
+
+@pytest.mark.skipif(not PREVIOUS, reason="PREVIOUS_DEB names no package of an earlier release")
+def test_an_upgrade_delivers_what_the_earlier_release_queued(machine):
+    shutil.copy(PREVIOUS, machine.root / "previous.deb")
+    machine("dpkg --purge profrelay; dpkg --install /previous.deb")
+    assert not machine("profrelay --version").endswith(VERSION)
+    backend = HttpSink()
+    backend.answer = Answer(503)
+    forward(machine, backend)
+    assert all(send_http(OTLP, CAPTURE).ok for _ in range(20))
+    machine("apt-get install -y -o Dpkg::Options::=--force-confold /relay.deb")
+    wait_until(lambda: backend.attempts[-1].headers["user-agent"] == f"profrelay/{VERSION}")
+    assert send_http(OTLP, CAPTURE).ok
+    backend.answer = Answer()
+    backend.wait(21)
+    machine("systemctl stop profrelay")
+    backend.stop()
+    print(backend.view().totals)
+    assert backend.view().totals == View(*[CAPTURE] * 21).totals
 
 
 def test_with_the_socket_a_restart_or_an_upgrade_refuses_nothing(machine, backend):
