@@ -3,9 +3,10 @@
 #include "codec/compression/compression.h"
 #include "codec/pyroscope/series.h"
 #include "profile/semconv.h"
+#include "transform/aggregate/intern.h"
 #include "transform/attributes.h"
+#include "transform/copy.h"
 #include "transform/enrich/steps.h"
-#include "transform/merge.h"
 
 static enum status take_room(size_t *room, size_t size, struct error *err)
 {
@@ -134,18 +135,84 @@ enum status push_finish(struct profiles *profiles, struct error *err)
 }
 
 struct decoder {
-    struct profiles *profiles;
+    struct intern_target all;
+    bool is_lone; /* The push has one profile. */
     struct findings *findings;
     size_t room;
     uint32_t read, left_out;
     struct error first_fault;
 };
 
+static struct indices keep_attributes(struct interner *interner, struct indices list)
+{
+    uint32_t *at = ARENA_ARRAY(interner->target->profiles.arena, uint32_t, list.len);
+
+    for (uint32_t i = 0; at != NULL && i < list.len; i++) {
+        at[i] = intern_attribute(interner, list.at[i]);
+    }
+    return (struct indices){.at = at, .len = at != NULL ? list.len : 0};
+}
+
+static struct value_type keep_type(struct interner *interner, struct value_type type)
+{
+    return (struct value_type){.type = intern_string(interner, type.type),
+                               .unit = intern_string(interner, type.unit)};
+}
+
+static struct profile keep_profile(struct interner *interner, const struct profile *profile)
+{
+    struct arena *arena = interner->target->profiles.arena;
+    struct profile kept = {.sample_type = keep_type(interner, profile->sample_type),
+                           .time = profile->time,
+                           .duration = profile->duration,
+                           .period_type = keep_type(interner, profile->period_type),
+                           .period = profile->period,
+                           .attributes = keep_attributes(interner, profile->attributes),
+                           .dropped_attributes = profile->dropped_attributes};
+    int64_t *values = ARENA_ARRAY(arena, int64_t, profile->samples.len);
+
+    if (values == NULL || !VECTOR_RESERVE(arena, &kept.samples, profile->samples.len)) {
+        return kept;
+    }
+    VECTOR_FOR_EACH (sample, profile->samples) {
+        *values = sample_weight(sample);
+        kept.samples.at[kept.samples.len++] =
+            (struct sample){.stack = intern_stack(interner, sample->stack),
+                            .link = intern_link(interner, sample->link),
+                            .attributes = keep_attributes(interner, sample->attributes),
+                            .values = {.at = values++, .len = 1}};
+    }
+    return kept;
+}
+
+/* Copies what a pprof profile has, which is one scope. The profiles of a push have most of their
+ * frames in common, so that this takes far less memory than to keep each one's model. */
+static enum status keep_pprof(struct intern_target *all, const struct profiles *own,
+                              struct error *err)
+{
+    struct arena *arena = all->profiles.arena;
+    const struct scope *scope = own->resources.at->scopes.at;
+    struct resource *resource = copy_resource(&all->profiles, own->resources.at);
+    struct scope *kept = resource != NULL ? copy_scope(&all->profiles, resource, scope) : NULL;
+    struct interner interner;
+
+    interner_init(&interner, own, own->arena);
+    interner_use(&interner, all);
+    if (kept != NULL && own->arena->failure == STATUS_OK) {
+        VECTOR_FOR_EACH (pair, kept->attributes) {
+            pair->value = value_string(arena_copy(arena, value_as_string(&pair->value)));
+        }
+        VECTOR_FOR_EACH (profile, scope->profiles) {
+            (void)VECTOR_APPEND(arena, &kept->profiles, keep_profile(&interner, profile));
+        }
+    }
+    return arena_check(own->arena, err) == STATUS_OK ? arena_check(arena, err) : err->status;
+}
+
 /* Each profile gets its own copy of its series' labels, so each is charged for them. */
 static enum status read_pprof(struct decoder *decoder, const struct series *series,
-                              struct slice bytes, struct error *err)
+                              struct slice bytes, struct arena *arena, struct error *err)
 {
-    struct arena *arena = decoder->profiles->arena;
     struct profiles own;
     size_t label_bytes = 0;
 
@@ -159,11 +226,12 @@ static enum status read_pprof(struct decoder *decoder, const struct series *seri
         return err->status;
     }
     push_apply_labels(&own, &series->labels);
-    if (decoder->read++ == 0) {
-        *decoder->profiles = own;
+    decoder->read++;
+    if (decoder->is_lone) {
+        decoder->all.profiles = own;
         return STATUS_OK;
     }
-    return profiles_merge(decoder->profiles, &own, err);
+    return keep_pprof(&decoder->all, &own, err);
 }
 
 /* A request may hold the profiles of many services, and a broken one costs only itself. */
@@ -171,13 +239,20 @@ static enum status read_series(struct decoder *decoder, const struct series *ser
                                struct error *err)
 {
     VECTOR_FOR_EACH (pprof, series->pprofs) {
+        struct arena *lasting = decoder->all.profiles.arena;
+        struct arena scratch;
         struct error fault;
 
         if (decoder->read + decoder->left_out == PUSH_MAX_PROFILES) {
             return error_set(err, STATUS_TOO_LARGE,
                              "the push has more than the limit of %d profiles", PUSH_MAX_PROFILES);
         }
-        if (read_pprof(decoder, series, *pprof, &fault) == STATUS_OK) {
+        arena_init_scratch(&scratch, lasting);
+        enum status status =
+            read_pprof(decoder, series, *pprof, decoder->is_lone ? lasting : &scratch, &fault);
+
+        arena_deinit(&scratch);
+        if (status == STATUS_OK) {
             continue;
         }
         if (fault.status != STATUS_MALFORMED) {
@@ -200,15 +275,16 @@ static enum status decode(struct slice bytes, const struct decode_options *optio
                           struct error *err)
 {
     const struct push_request *push = options->context;
-    struct decoder decoder = {
-        .profiles = profiles, .findings = findings, .room = push->inflated_limit};
+    struct decoder decoder = {.findings = findings, .room = push->inflated_limit};
     struct series_list list = {0};
 
-    if (profiles_init(profiles, arena, err) != STATUS_OK ||
+    if (intern_target_init(&decoder.all, arena, err) != STATUS_OK ||
         (push->is_json ? series_read_json : series_read_protobuf)(bytes, arena, &list, err) !=
             STATUS_OK) {
         return err->status;
     }
+    decoder.all.keeps_addresses = true;
+    decoder.is_lone = list.len == 1 && list.at->pprofs.len == 1;
     for (uint32_t i = 0; i < list.len; i++) {
         if (read_series(&decoder, &list.at[i], i, err) != STATUS_OK) {
             return err->status;
@@ -219,6 +295,7 @@ static enum status decode(struct slice bytes, const struct decode_options *optio
                          decoder.left_out > 0 ? decoder.first_fault.message
                                               : "the PushRequest holds no profile");
     }
+    *profiles = decoder.all.profiles;
     return push_finish(profiles, err);
 }
 

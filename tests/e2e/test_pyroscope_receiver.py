@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -265,6 +266,28 @@ def test_a_push_request_arrives_by_connect_json_and_grpc(port, sink):
             ("a", "x,y=z"): 14,
             ("b", None): 7,
         }
+
+
+def test_the_profiles_of_a_push_arrive_as_they_do_alone(port, sink):
+    stacks = [("main;work>add", 1, 2), ("main", 3, 4)]
+    pprofs = [
+        CPU,
+        build_pprof(["a", "b"], stacks, 10**18, 7, labels={"k": "v", "n": 3}, default_type="a"),
+        build_pprof(["a", "b"], stacks, 10**18, drop_frames="add"),
+        build_pprof(["a"], [], 10**18),
+    ]
+    series = [({"service_name": f"s{n}"}, [pprof]) for n, pprof in enumerate(pprofs)]
+    together = arrival(sink, lambda: connect(port, push_request(*series)))
+    alone = [arrival(sink, partial(connect, port, push_request(one))) for one in series[:-1]]
+    assert together.samples == [sample for view in alone for sample in view.samples]
+
+
+def test_many_alike_profiles_fit_in_a_small_budget(relay, sink):
+    config, port = pushing(forwarding(sink, {"memory_limiter": {"limit_mib": 16}}))
+    relay(config)
+    pprof = build_pprof(["cpu"], [(";".join(f"f{n}" for n in range(200)), 3)])
+    request = push_request(({"service_name": "a"}, [pprof] * 500))
+    assert arrival(sink, lambda: connect(port, request)).totals == {"cpu/bytes": 1500}
 
 
 def test_a_broken_profile_costs_only_itself(relay, sink):

@@ -232,9 +232,11 @@ static uint32_t find_mapping(struct interner *interner, uint32_t index)
 
     mapping.filename = intern_string(interner, mapping.filename);
     mapping.attributes = intern_attributes(interner, mapping.attributes);
-    uint64_t hash = hash_file_part(mapping);
-    uint32_t found = index_set_find(&interner->target->sets[TABLE_MAPPINGS], hash, matches,
-                                    PROBE(profiles->dictionary.mappings, &mapping, same_file_part));
+    bool is_exact = interner->target->keeps_addresses;
+    uint64_t hash = is_exact ? hash_mapping(&mapping) : hash_file_part(mapping);
+    uint32_t found = index_set_find(
+        &interner->target->sets[TABLE_MAPPINGS], hash, matches,
+        PROBE(profiles->dictionary.mappings, &mapping, is_exact ? same_mapping : same_file_part));
 
     if (found != INDEX_NONE) {
         return found;

@@ -8,6 +8,7 @@
 
 struct intern_target {
     struct profiles profiles;
+    bool keeps_addresses; /* Otherwise those of a file move to where the first model had it. */
     struct index_set sets[TABLE_COUNT];
     /* The first function of each name, and the first location of each function, or 0. Most have no
      * other, and so are found without a hash. */
