@@ -1,6 +1,6 @@
 """The benchmark's part `ottl`: what five statements add to the CPU of a request."""
 
-from pathlib import Path
+from dataclasses import replace
 
 from measure import Case
 
@@ -14,7 +14,7 @@ STATEMENTS = [
 ]
 
 
-def without_and_with(file: Path) -> list[tuple[str, Case]]:
+def without_and_with(case: Case) -> list[tuple[str, Case]]:
     """The statements form one group, so all five run for each profile."""
     processors = {"enrich": {}, "transform": {"profile_statements": STATEMENTS}}
-    return [("profrelay", Case(file)), ("profrelay", Case(file, extra={"processors": processors}))]
+    return [("profrelay", case), ("profrelay", replace(case, extra={"processors": processors}))]

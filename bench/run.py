@@ -221,10 +221,12 @@ def concurrency() -> None:
 
 
 def transform() -> None:
-    table("File", "CPU ms without", "CPU ms with", "With / without")
-    for name, file in {"small": SMALL, "medium": MEDIUM, "large": LARGE, "eBPF": EBPF}.items():
-        plain, edited = measure_in_turns(ottl.without_and_with(file))
-        row(name, median_of(plain).cpu_ms, median_of(edited).cpu_ms, cpu_ratio(edited, plain))
+    table("File", "CPU with / without, saturated", "Paced", "Instructions with / without")
+    for name, file in FILES.items():
+        saturating, pacing = (ottl.without_and_with(Case(file, pause_ms=ms)) for ms in (0, 10))
+        turns = [measure_in_turns(cases) for cases in (saturating, pacing)]
+        before, after = (count_instructions(case) for _, case in pacing)
+        row(name, *(cpu_ratio(edited, plain) for plain, edited in turns), f"{after / before:.3f}")
 
 
 def push() -> None:

@@ -301,23 +301,14 @@ static bool append_json(struct ottl_pass *pass, struct buffer *out, const struct
     return true;
 }
 
-bool ottl_append_text(struct ottl_pass *pass, struct buffer *out, const struct value *value)
-{
-    if (value->kind != VALUE_STRING && value->kind != VALUE_BYTES) {
-        return append_json(pass, out, value);
-    }
-    value_append_text(out, value);
-    return true;
-}
-
 bool ottl_text(struct ottl_pass *pass, const struct value *value, struct slice *text)
 {
-    if (value->kind == VALUE_STRING) {
-        *text = value->string;
+    if (value->kind == VALUE_STRING || value->kind == VALUE_BYTES) {
+        *text = value_text(pass->profiles->arena, value);
         return true;
     }
     struct buffer buffer = ottl_begin_string(pass);
-    bool written = ottl_append_text(pass, &buffer, value);
+    bool written = append_json(pass, &buffer, value);
 
     *text = ottl_end_string(pass, &buffer).string;
     return written;

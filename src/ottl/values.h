@@ -32,8 +32,6 @@ MUST_CHECK bool ottl_calculate(struct ottl_pass *pass, struct value *a, uint8_t 
                                const struct value *b);
 
 /* A string as it is, bytes in hex, and the rest as JSON with sorted keys. */
-MUST_CHECK bool ottl_append_text(struct ottl_pass *pass, struct buffer *out,
-                                 const struct value *value);
 MUST_CHECK bool ottl_text(struct ottl_pass *pass, const struct value *value, struct slice *text);
 
 /* A buffer for a new string. ottl_end_string() frees it, and returns a copy in the model. */

@@ -81,12 +81,8 @@ static bool keeps_scope(struct selection *selection, struct scope *scope)
     uint32_t before = scope->profiles.len;
 
     KEEP_IF(profile, scope->profiles, *selection->next++);
-    /* The profiles of one recording share a scope, and one of them carries the whole recording. */
-    VECTOR_FOR_EACH (profile, scope->profiles) {
-        if (scope->profiles.len < before && profile->payload.len > 0) {
-            profile->payload = profile->payload_format = slice_of(NULL, 0);
-            selection->payloads++;
-        }
+    if (scope->profiles.len < before) {
+        selection->payloads += prune_scope_payloads(scope);
     }
     return scope->profiles.len > 0;
 }

@@ -210,11 +210,7 @@ static bool keeps_scope(struct pass *pass, struct scope *scope)
     if (scope->profiles.len == before) {
         return true;
     }
-    /* The profiles of one recording share a scope, and one of them carries the whole recording. */
-    VECTOR_FOR_EACH (profile, scope->profiles) {
-        pass->payloads += profile->payload.len > 0;
-        profile->payload = profile->payload_format = slice_of(NULL, 0);
-    }
+    pass->payloads += prune_scope_payloads(scope);
     return scope->profiles.len > 0;
 }
 

@@ -85,16 +85,24 @@ uint64_t prune_empty_profiles(struct profiles *profiles)
     return removed;
 }
 
+uint64_t prune_scope_payloads(struct scope *scope)
+{
+    uint64_t removed = 0;
+
+    VECTOR_FOR_EACH (profile, scope->profiles) {
+        removed += profile->payload.len > 0;
+        profile->payload = profile->payload_format = slice_of(NULL, 0);
+    }
+    return removed;
+}
+
 uint64_t prune_payloads(struct profiles *profiles)
 {
     uint64_t removed = 0;
 
     VECTOR_FOR_EACH (resource, profiles->resources) {
         VECTOR_FOR_EACH (scope, resource->scopes) {
-            VECTOR_FOR_EACH (profile, scope->profiles) {
-                removed += profile->payload.len > 0;
-                profile->payload = profile->payload_format = slice_of(NULL, 0);
-            }
+            removed += prune_scope_payloads(scope);
         }
     }
     return removed;

@@ -21,5 +21,8 @@ uint64_t prune_empty_profiles(struct profiles *profiles);
 
 /* Removes every original payload, and returns their number. */
 uint64_t prune_payloads(struct profiles *profiles);
+/* The same for a scope that has lost a profile. The profiles of one recording share a scope, and
+ * one of them carries the whole recording. */
+uint64_t prune_scope_payloads(struct scope *scope);
 
 #endif
