@@ -103,6 +103,7 @@ ALWAYS_INLINE bool run_call(struct ottl_pass *pass, const struct ottl_node *node
 {
     call->pass = pass;
     call->pattern = node->pattern;
+    call->memo_id = node->memo_id;
     call->function = node->passed_function;
     call->map = NULL;
     call->map_depth = 0;

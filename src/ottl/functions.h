@@ -42,6 +42,7 @@ struct ottl_call {
     struct ottl_pass *pass;
     struct value arguments[OTTL_MAX_PARAMETERS];
     const struct regex *pattern;
+    uint64_t memo_id;
     const struct ottl_function *function; /* The argument that names one, or NULL. */
     struct key_values *map;
     uint32_t map_depth;  /* The indexes in the path of `map`. */

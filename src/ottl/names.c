@@ -4,6 +4,7 @@
 #include "config/suggest.h"
 #include "ottl/compiler.h"
 #include "ottl/functions.h"
+#include "ottl/memo.h"
 #include "ottl/paths.h"
 #include "ottl/patterns.h"
 #include "ottl/values.h"
@@ -237,6 +238,10 @@ static bool bind_literals(struct ottl_compiler *compiler, struct ottl_node *call
         }
     }
     call->literals = literals;
+    /* The first argument is the text. */
+    if (call->pattern != NULL && call->computed <= 1) {
+        call->memo_id = ottl_memo_new_id();
+    }
     return literals != NULL;
 }
 

@@ -38,6 +38,7 @@ struct ottl_node {
      * bit for each argument that is not. */
     const struct value *literals;
     unsigned computed;
+    uint64_t memo_id; /* Of a call with a pattern: see ottl/memo.h. Else 0. */
 };
 
 /* Here and in the rest of this folder, false means that `pass->error` is set. */

@@ -75,7 +75,6 @@ struct ottl_pass {
     struct error error;
     struct arena scratch;
     struct matcher matcher;
-    struct ottl_memo *memos; /* ottl/patterns.c */
 };
 
 /* Conditions only read `profiles`, but allocate from its arena. Statements change it, and may leave

@@ -3,18 +3,9 @@
 #include <ctype.h>
 
 #include "base/utf8.h"
+#include "ottl/memo.h"
 #include "ottl/values.h"
 #include "transform/prune.h"
-
-enum { MEMO_BITS = 6 };
-
-/* A pattern belongs to one call in one statement, so it is used either to match or to replace. */
-struct ottl_memo {
-    const struct regex *pattern; /* NULL in a slot that is free. */
-    struct slice text, replacement;
-    bool matches;
-    struct slice replaced;
-};
 
 /* A glob has `*`, `?`, `[a-z]`, `[!a-z]` and `{one,other}`, and a backslash escapes. */
 static const char *glob_as_regex(const char *glob, struct arena *arena)
@@ -70,49 +61,28 @@ enum status ottl_compile_pattern(const struct ottl_parameter *parameter, struct 
                          parameter->is_glob, arena, pattern, err);
 }
 
-/* A collision costs only a second match, so the length and three bytes will do as a hash. NULL if
- * nothing is remembered. */
-ALWAYS_INLINE struct ottl_memo *slot_for(const struct ottl_call *call, struct slice text)
+/* A failure can look like a result, and the next request must not inherit it. */
+static void remember(const struct ottl_call *call, struct slice text, bool matches,
+                     struct slice replaced)
 {
-    struct ottl_pass *pass = call->pass;
+    const struct ottl_pass *pass = call->pass;
 
-    if (UNLIKELY(pass->memos == NULL) && pass->profiles->resources.len > 1) {
-        pass->memos = ARENA_ZEROED(&pass->scratch, struct ottl_memo, 1 << MEMO_BITS);
+    if (pass->matcher.failure.status == STATUS_OK && pass->scratch.failure == STATUS_OK &&
+        pass->profiles->arena->failure == STATUS_OK) {
+        ottl_memo_put(call->memo_id, text, matches, replaced);
     }
-    if (pass->memos == NULL || text.len == 0) {
-        return NULL;
-    }
-    uint32_t sample = (uint32_t)text.data[0] << 24 | (uint32_t)text.data[text.len / 2] << 16 |
-                      (uint32_t)text.data[text.len - 1] << 8;
-    uint32_t hash =
-        (sample + (uint32_t)text.len + (uint32_t)(uintptr_t)call->pattern) * 0x9e3779b9U;
-
-    return &pass->memos[hash >> (32 - MEMO_BITS)];
-}
-
-ALWAYS_INLINE bool is_same_text(struct slice a, struct slice b)
-{
-    return a.len == b.len && (a.data == b.data || slice_equal(a, b));
-}
-
-ALWAYS_INLINE bool remembers(const struct ottl_memo *memo, const struct ottl_call *call,
-                             struct slice text)
-{
-    return memo != NULL && memo->pattern == call->pattern && is_same_text(memo->text, text);
 }
 
 ALWAYS_INLINE bool matches_text(const struct ottl_call *call, struct slice text)
 {
-    struct ottl_memo *memo = slot_for(call, text);
+    const struct ottl_memo *memo = ottl_memo_get(call->memo_id, text);
 
-    if (remembers(memo, call, text)) {
+    if (memo != NULL) {
         return memo->matches;
     }
     bool matches = regex_matches(call->pattern, text, &call->pass->matcher);
 
-    if (memo != NULL) {
-        *memo = (struct ottl_memo){.pattern = call->pattern, .text = text, .matches = matches};
-    }
+    remember(call, text, matches, SLICE(""));
     return matches;
 }
 
@@ -202,19 +172,20 @@ static bool expand_through_function(struct ottl_call *call, struct buffer *out,
     return valid;
 }
 
-/* Fills in the result of `memo`. As in Go, an empty match right after another does not count. */
+/* As in Go, an empty match right after another does not count. */
 static bool replace_each(struct ottl_call *call, const struct value *replacement,
-                         struct ottl_memo *memo)
+                         struct slice *edited)
 {
     struct buffer out = ottl_begin_string(call->pass);
-    struct slice text = memo->text;
+    struct slice text = *edited;
     struct regex_span span;
     size_t copied = 0;
     bool valid = true;
+    bool matches = false;
 
     for (size_t from = 0; valid && from <= text.len &&
                           regex_search(call->pattern, text, from, &call->pass->matcher, &span);) {
-        bool counts = !memo->matches || span.end > copied;
+        bool counts = !matches || span.end > copied;
 
         buffer_append(&out, slice_skip(slice_head(text, span.start), copied));
         if (counts && call->function != NULL) {
@@ -222,35 +193,31 @@ static bool replace_each(struct ottl_call *call, const struct value *replacement
         } else if (counts) {
             expand(call, &out, replacement->string, text);
         }
-        memo->matches = true;
+        matches = true;
         copied = span.end;
         from =
             span.end > from ? span.end : from + MAX(utf8_character_len(slice_skip(text, from)), 1);
     }
-    if (memo->matches) {
+    if (matches) {
         buffer_append(&out, slice_skip(text, copied));
-        memo->replaced = ottl_end_string(call->pass, &out).string;
+        *edited = ottl_end_string(call->pass, &out).string;
+        call->unchanged = false;
+    }
+    if (valid) {
+        remember(call, text, matches, matches ? *edited : SLICE(""));
     }
     return valid;
 }
 
 bool ottl_replace(struct ottl_call *call, const struct value *replacement, struct slice *text)
 {
-    /* With a function, the result depends on the format too. */
-    struct ottl_memo *memo = call->function == NULL ? slot_for(call, *text) : NULL;
-    struct ottl_memo fresh;
+    const struct ottl_memo *memo = ottl_memo_get(call->memo_id, *text);
 
-    if (!remembers(memo, call, *text) || !is_same_text(memo->replacement, replacement->string)) {
-        fresh = (struct ottl_memo){
-            .pattern = call->pattern, .text = *text, .replacement = replacement->string};
-        if (!replace_each(call, replacement, &fresh)) {
-            return false;
-        }
-        memo = memo != NULL ? memo : &fresh;
-        *memo = fresh;
+    if (memo == NULL) {
+        return replace_each(call, replacement, text);
     }
     if (memo->matches) {
-        *text = memo->replaced;
+        *text = arena_copy(call->pass->profiles->arena, ottl_memo_replaced(memo));
         call->unchanged = false;
     }
     return true;

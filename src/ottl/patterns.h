@@ -1,5 +1,4 @@
-/* Matches and replaces patterns for OTTL's functions. The resources of one request mostly repeat
- * the same keys and values, so a pass remembers its recent results. */
+/* Matches and replaces patterns for OTTL's functions. */
 #ifndef OTTL_PATTERNS_H
 #define OTTL_PATTERNS_H
 

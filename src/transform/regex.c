@@ -126,20 +126,29 @@ static const pcre2_code *code_for(const struct regex *pattern, struct slice text
 
 void matcher_init(struct matcher *matcher, struct arena *scratch)
 {
-    *matcher = (struct matcher){.arena = scratch,
-                                .steps_left = STEPS_ANYWAY,
-                                .memory = pcre2_general_context_create(allocate, release, scratch)};
-    if (matcher->memory != NULL) {
-        matcher->limits = pcre2_match_context_create(matcher->memory);
-        matcher->data = pcre2_match_data_create(REGEX_MAX_GROUPS, matcher->memory);
+    *matcher = (struct matcher){.arena = scratch, .steps_left = STEPS_ANYWAY};
+}
+
+/* Many matchers are never used, so the first search allocates. False after any failure. */
+static bool prepare(struct matcher *matcher)
+{
+    if (matcher->data != NULL || matcher->failure.status != STATUS_OK) {
+        return matcher->failure.status == STATUS_OK;
+    }
+    pcre2_general_context *memory = pcre2_general_context_create(allocate, release, matcher->arena);
+
+    if (memory != NULL) {
+        matcher->limits = pcre2_match_context_create(memory);
+        matcher->data = pcre2_match_data_create(REGEX_MAX_GROUPS, memory);
     }
     if (matcher->limits == NULL || matcher->data == NULL) {
-        error_memory(&matcher->failure, scratch->failure);
-        return;
+        error_memory(&matcher->failure, matcher->arena->failure);
+        return false;
     }
     pcre2_set_match_limit(matcher->limits, REGEX_MATCH_LIMIT);
     pcre2_set_callout(matcher->limits, count_step, matcher);
     pcre2_set_heap_limit(matcher->limits, HEAP_LIMIT_KIB);
+    return true;
 }
 
 void matcher_make_brief(struct matcher *matcher)
@@ -169,7 +178,7 @@ static PCRE2_SPTR subject(struct slice text)
 bool regex_search(const struct regex *pattern, struct slice text, size_t from,
                   struct matcher *matcher, struct regex_span *match)
 {
-    if (matcher->failure.status != STATUS_OK) {
+    if (!prepare(matcher)) {
         return false;
     }
     int result = pcre2_match(code_for(pattern, text, from, matcher), subject(text), text.len, from,
@@ -197,7 +206,7 @@ static struct slice substitute(const struct regex *pattern, struct slice text,
     PCRE2_SIZE len = text.len + strlen(replacement) + 1;
 
     /* A first try that lacks room says how much it needs. */
-    for (int tries = 0; matcher->failure.status == STATUS_OK; tries++) {
+    for (int tries = 0; prepare(matcher); tries++) {
         uint8_t *result = arena_alloc(arena, len);
         int code =
             result == NULL

@@ -17,7 +17,6 @@ MUST_CHECK enum status regex_compile(const char *text, bool whole, struct arena 
 /* One thread's means of matching, for one pass. As in an arena, a failure sticks. */
 struct matcher {
     struct arena *arena;
-    struct pcre2_real_general_context_8 *memory;
     struct pcre2_real_match_context_8 *limits;
     struct pcre2_real_match_data_8 *data;
     int64_t steps_left; /* For long texts, of all matches together. */
