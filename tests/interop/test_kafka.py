@@ -22,17 +22,14 @@ def test_a_killed_consumers_successor_delivers_everything(relay, broker, grpc_si
 
     sink.answer = Answer(UNAVAILABLE)
     quick = {"session_timeout": "3s", "heartbeat_interval": "500ms"}
-    config = gateway(kafka.address, sink, quick, retry_on_failure={})
-    first = relay(config)
+    first = relay(gateway(kafka.address, sink, quick, retry_on_failure={}))
     wait_until(lambda: first.metric("otelcol_exporter_queue_size") == first.metric(LAG) > 200)
     records = first.metric(LAG)
     assert records > 203 or not has_corpus
     assert committed_offsets(kafka.address, GROUP, TOPIC, 1) == [0]
     first.kill()
 
-    sink.stop()
-    sink.answer = Answer()
-    sink.start()
-    relay(config)
+    sink = grpc_sink()  # The first may still be reading the killed consumer's requests.
+    relay(gateway(kafka.address, sink, quick))
     wait_until(lambda: committed(kafka.address) == records)
     assert sink.view().weights() == View(*requests).weights()

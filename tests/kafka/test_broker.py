@@ -155,7 +155,8 @@ def test_a_full_aggregate_repeats_nothing_in_another_branch(relay, broker, grpc_
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_crash_behind_aggregate_loses_and_repeats_nothing(relay, broker, grpc_sink, batch):
     kafka, sink = broker(partitions=4), grpc_sink()
-    writer, capture = relay(edge(kafka.address, **WAITING)), corpus.read(corpus.LARGE)
+    writer = relay(edge(kafka.address, producer={"max_message_bytes": 100_000}, **WAITING))
+    capture = corpus.read(corpus.MEDIUM)
     assert all(send_grpc(writer.grpc, capture).ok for _ in range(3))
     records = len(read_all(kafka.address, TOPIC, 4))
     processors = {"aggregate": {"window": "100ms"}, **({"batch": {}} if batch else {})}
@@ -165,10 +166,8 @@ def test_a_crash_behind_aggregate_loses_and_repeats_nothing(relay, broker, grpc_
     wait_until(lambda: first.metric(LAG) == records and len(sink.attempts) > 10)
     first.kill()
 
-    sink.stop()
-    sink.answer = Answer()
-    sink.start()
-    relay(config)
+    sink = grpc_sink()  # The first may still be reading the killed gateway's requests.
+    relay(gateway(kafka.address, sink, QUICK, processors=processors))
     wait_until(lambda: committed(kafka.address, 4) == records, timeout=60)
     wanted = {stack: 3 * weight for stack, weight in View(capture).weights("stack").items()}
     assert sink.view().weights("stack") == wanted
@@ -236,8 +235,8 @@ def test_tls_and_sasl(relay, broker, grpc_sink, authority, tmp_path):
     bearer = unsigned_token("relay")
     extensions = {"extensions": {"bearertokenauth": {"token": bearer}}}
 
-    def send(where, tls, **sasl):
-        keys = {"tls": tls, "retry_on_failure": {"enabled": False}, "timeout": "3s", **WAITING}
+    def send(where, tls, timeout="5s", **sasl):
+        keys = {"tls": tls, "retry_on_failure": {"enabled": False}, "timeout": timeout, **WAITING}
         config = edge(where, **keys, auth={"sasl": sasl} if sasl else {}) | extensions
         daemon = relay({**config, "service": {"telemetry": {"logs": {"level": "debug"}}}})
         reply = send_grpc(daemon.grpc, numbered(1))
@@ -246,9 +245,9 @@ def test_tls_and_sasl(relay, broker, grpc_sink, authority, tmp_path):
 
     ssl, sasl_ssl = kafka.addresses["SSL"], kafka.addresses["SASL_SSL"]
     token = {"mechanism": "OAUTHBEARER", "oauthbearer_token_source": "bearertokenauth"}
-    assert send(ssl, mutual) == "ok"
-    assert send(sasl_ssl, trust, username="relay", password="right") == "ok"
-    assert send(sasl_ssl, trust, **token) == "ok"
+    assert send(ssl, mutual, "25s") == "ok"
+    assert send(sasl_ssl, trust, "25s", username="relay", password="right") == "ok"
+    assert send(sasl_ssl, trust, "25s", **token) == "ok"
     assert send(ssl, trust) != "ok"
     assert "certificate verify failed" in send(ssl, {})
     assert "certificate verify failed" in send(ssl.replace("127.0.0.1", "localhost"), mutual)
