@@ -15,6 +15,7 @@ _FLAGS = (
     "--headless=new",
     "--no-sandbox",  # It cannot have one as root, or in most containers.
     "--disable-dev-shm-usage",
+    "--disable-gpu",  # Emulating one costs more than drawing without.
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
