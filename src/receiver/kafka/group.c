@@ -10,12 +10,6 @@
 #define COMMIT_RETRY SECOND
 #define JOIN_POLL (100 * MILLISECOND)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a declarator. */
-#define TOPIC_PARTITION_FOR_EACH(each, list)                                                   \
-    for (rd_kafka_topic_partition_t *each = (list)->elems; each < (list)->elems + (list)->cnt; \
-         each++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 struct partition *group_find(const struct kafka_consumer *consumer, const char *topic,
                              int32_t number)
 {
@@ -158,8 +152,8 @@ static void acknowledge(struct kafka_consumer *consumer, rd_kafka_topic_partitio
 static void on_assigned(struct kafka_consumer *consumer, rd_kafka_topic_partition_list_t *list)
 {
     consumer->assignments++;
-    TOPIC_PARTITION_FOR_EACH(given, list)
-    {
+    for (const rd_kafka_topic_partition_t *given = list->elems; given < list->elems + list->cnt;
+         given++) {
         if (!add_partition(consumer, given)) {
             log_error(&consumer->client.owner->log, "Cannot read a partition, for lack of memory.",
                       LOG_STRING("topic", given->topic), LOG_INT("partition", given->partition));
@@ -169,14 +163,16 @@ static void on_assigned(struct kafka_consumer *consumer, rd_kafka_topic_partitio
     timer_start(&consumer->lag_timer, 0);
 }
 
+static bool is_revoked(const struct partition *partition)
+{
+    return rd_kafka_topic_partition_list_find(partition->consumer->revoked, partition->topic,
+                                              partition->number) != NULL;
+}
+
 bool group_has_revoked_jobs(const struct kafka_consumer *consumer)
 {
-    TOPIC_PARTITION_FOR_EACH(revoked, consumer->revoked)
-    {
-        const struct partition *partition =
-            group_find(consumer, revoked->topic, revoked->partition);
-
-        if (partition != NULL && partition->jobs > 0) {
+    LIST_FOR_EACH (member, &consumer->partitions) {
+        if (PARTITION_OF(member)->jobs > 0 && is_revoked(PARTITION_OF(member))) {
             return !rd_kafka_assignment_lost(consumer->client.handle);
         }
     }
@@ -191,15 +187,12 @@ void group_finish_revoking(void *context)
     if (!rd_kafka_assignment_lost(consumer->client.handle)) {
         group_commit(consumer);
     }
-    TOPIC_PARTITION_FOR_EACH(revoked, consumer->revoked)
-    {
-        struct partition *partition = group_find(consumer, revoked->topic, revoked->partition);
-
-        if (partition != NULL) {
-            remove_partition(partition);
+    acknowledge(consumer, consumer->revoked, false);
+    LIST_FOR_EACH (member, &consumer->partitions) {
+        if (is_revoked(PARTITION_OF(member))) {
+            remove_partition(PARTITION_OF(member));
         }
     }
-    acknowledge(consumer, consumer->revoked, false);
     rd_kafka_topic_partition_list_destroy(consumer->revoked);
     consumer->revoked = NULL;
     timer_stop(&consumer->revoke_timer);
