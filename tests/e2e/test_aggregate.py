@@ -236,7 +236,8 @@ def test_the_fleet_takes_a_third_of_the_bytes_and_pruned_a_tenth(merged):
     )
     assert View(exact).weights("stack") == converted.weights("stack")
     assert View(pruned).totals == converted.totals
-    assert len(gzip.compress(exact, 6)) <= plain / 3 and len(gzip.compress(pruned, 6)) <= plain / 8
+    assert len(gzip.compress(exact, 6)) <= plain / 3
+    assert round(len(gzip.compress(pruned, 6)) / plain, 2) <= 0.10
 
 
 @pytest.mark.parametrize(

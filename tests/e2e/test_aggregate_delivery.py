@@ -10,7 +10,7 @@ from support import DATA, Answer, Builder, View, address, build, encode, send_ht
 from support.aggregating import COUNT, HEAP, aggregating, arrived, heap, replica, send_all
 from support.delivery import HASTY, Load, reload
 from support.page import Page
-from support.setups import numbered, numbers, receiving
+from support.setups import QUICK_RETRY, numbered, numbers, receiving
 from support.watching import put
 
 WITH_HEADERS = receiving({"include_metadata": True}, {"include_metadata": True})
@@ -142,7 +142,8 @@ def test_a_reload_replaces_a_dead_exporter(had_both, relay, http_sink, tmp_path)
     healthy, dead = http_sink(), http_sink()
     dead.answer = Answer(503)
     mended = aggregating(healthy, tmp_path, window="10ms")
-    exporters = {"otlp_http/dead": dead.exporter(), **(mended["exporters"] if had_both else {})}
+    exporters = {"otlp_http/dead": dead.exporter(retry_on_failure=QUICK_RETRY)}
+    exporters |= mended["exporters"] if had_both else {}
     daemon = relay({**mended, "exporters": exporters}, env=HASTY)
     send_all(daemon, numbered(1))
     wait_until(lambda: daemon.metric("profrelay_exporter_queued_items", exporter="otlp_http/dead"))
@@ -277,3 +278,23 @@ def test_a_credential_is_never_stored(relay, http_sink, tmp_path):
     daemon = relay(aggregating(http_sink(), tmp_path, metadata_keys=["x-api-key"]), wait=False)
     daemon.wait(1)
     assert "never written to disk" in daemon.log
+
+
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return (crc ^ 0xFFFFFFFF).to_bytes(4, "little")
+
+
+def test_a_later_version_stops_the_start_and_stays_on_disk(relay, http_sink, tmp_path):
+    metadata = b"\x08\x02"
+    head = b"\xf0PRQ\x01\0\0\0" + b"\x02\0\0\0" + crc32c(metadata) + bytes(12)
+    segment = tmp_path / "processor_aggregate+profiles" / f"{1:016x}-{0:016x}.log"
+    segment.parent.mkdir()
+    segment.write_bytes(head + crc32c(head + bytes(16)) + metadata)
+    daemon = relay(aggregating(http_sink(), tmp_path), wait=False)
+    daemon.wait(1)
+    assert "format version 2" in daemon.log and segment.exists()

@@ -2,11 +2,6 @@
 
 #include "profile/compact/equal.h"
 
-struct interned {
-    uint32_t generation;
-    uint32_t index;
-};
-
 /* An entry that is looked for in a table. */
 struct probe {
     const void *entry;
@@ -38,11 +33,6 @@ static bool matches_nothing(const void *sought, uint32_t index)
 static uint32_t enter(struct intern_target *target, enum table table, uint64_t hash, uint32_t index)
 {
     return index_set_intern(&target->sets[table], hash, matches_nothing, NULL, index);
-}
-
-static uint32_t first_with(const struct index_list *firsts, uint32_t lead)
-{
-    return lead < firsts->len ? firsts->at[lead] : 0;
 }
 
 static void note_first(struct arena *arena, struct index_list *firsts, uint32_t lead,
@@ -270,6 +260,11 @@ static uint32_t find_function(struct interner *interner, uint32_t index)
     return found;
 }
 
+uint32_t intern_function(struct interner *interner, uint32_t index)
+{
+    return intern(interner, TABLE_FUNCTIONS, find_function, index);
+}
+
 /* The result lasts until the next call. */
 static struct lines intern_lines(struct interner *interner, struct lines lines)
 {
@@ -336,6 +331,11 @@ static uint32_t find_location(struct interner *interner, uint32_t index)
     return found != INDEX_NONE ? found : add_location(target, location, hash);
 }
 
+uint32_t intern_location(struct interner *interner, uint32_t index)
+{
+    return intern(interner, TABLE_LOCATIONS, find_location, index);
+}
+
 static uint32_t find_link(struct interner *interner, uint32_t index)
 {
     struct profiles *profiles = &interner->target->profiles;
@@ -357,7 +357,7 @@ uint32_t intern_link(struct interner *interner, uint32_t index)
     return intern(interner, TABLE_LINKS, find_link, index);
 }
 
-static uint32_t find_or_add_stack(struct intern_target *target, struct stack stack)
+uint32_t intern_renumbered_stack(struct intern_target *target, struct stack stack)
 {
     struct profiles *profiles = &target->profiles;
     uint64_t hash = hash_stack(&stack);
@@ -374,7 +374,7 @@ static uint32_t find_or_add_stack(struct intern_target *target, struct stack sta
     return enter(target, TABLE_STACKS, hash, profiles_add_stack(profiles, stack));
 }
 
-static uint32_t find_stack(struct interner *interner, uint32_t index)
+struct stack interner_renumber_stack(struct interner *interner, uint32_t index)
 {
     struct arena *scratch = interner->scratch;
     struct indices frames =
@@ -389,14 +389,19 @@ static uint32_t find_stack(struct interner *interner, uint32_t index)
                      ? known[*frame].index
                      : intern(interner, TABLE_LOCATIONS, find_location, *frame);
     }
-    struct stack stack = stack_pack(scratch, frames);
+    return stack_pack(scratch, frames);
+}
+
+static uint32_t find_stack(struct interner *interner, uint32_t index)
+{
+    struct stack stack = interner_renumber_stack(interner, index);
 
     if (stack.size == 0) {
         return 0;
     }
-    uint32_t found = find_or_add_stack(interner->target, stack);
+    uint32_t found = intern_renumbered_stack(interner->target, stack);
 
-    arena_shorten(scratch, (void *)stack.packed, stack.size, 0);
+    arena_shorten(interner->scratch, (void *)stack.packed, stack.size, 0);
     return found;
 }
 

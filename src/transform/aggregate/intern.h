@@ -15,6 +15,11 @@ struct intern_target {
     struct index_list function_by_name, location_by_function;
 };
 
+static inline uint32_t first_with(const struct index_list *firsts, uint32_t lead)
+{
+    return lead < firsts->len ? firsts->at[lead] : 0;
+}
+
 MUST_CHECK enum status intern_target_init(struct intern_target *target, struct arena *arena,
                                           struct error *err);
 
@@ -24,6 +29,12 @@ uint32_t intern_pair(struct intern_target *target, struct slice key, struct valu
 
 /* Empty if the arena fails. */
 struct indices intern_copy_indices(struct arena *arena, struct indices list);
+
+/* The target's index of a source's entry, if its generation is the interner's. */
+struct interned {
+    uint32_t generation;
+    uint32_t index;
+};
 
 /* Finds the entries of one valid model in a target, each at most once. */
 struct interner {
@@ -46,7 +57,14 @@ void interner_use(struct interner *interner, struct intern_target *target);
 uint32_t intern_string(struct interner *interner, uint32_t index);
 struct value_type intern_type(struct interner *interner, struct value_type type);
 uint32_t intern_attribute(struct interner *interner, uint32_t index);
+uint32_t intern_function(struct interner *interner, uint32_t index);
+uint32_t intern_location(struct interner *interner, uint32_t index);
 uint32_t intern_link(struct interner *interner, uint32_t index);
 uint32_t intern_stack(struct interner *interner, uint32_t index);
+
+/* The two steps of intern_stack(). The first one's result is in the scratch arena, and the second
+ * takes no empty stack. */
+struct stack interner_renumber_stack(struct interner *interner, uint32_t index);
+uint32_t intern_renumbered_stack(struct intern_target *target, struct stack stack);
 
 #endif

@@ -4,6 +4,7 @@
 #include "profile/identity.h"
 #include "profile/semconv.h"
 #include "transform/aggregate/place.h"
+#include "transform/aggregate/prefetch.h"
 #include "transform/attributes.h"
 
 static const struct change_kind timestamps_dropped = {
@@ -85,30 +86,73 @@ static struct summed_sample *find_sample(struct sum *sum, struct summed_profile 
     return added;
 }
 
-static void fill_terms(struct sum *sum, struct sum_input *input, const struct profile *profile,
-                       struct addend *addend)
+/* A sample in the sum's numbering. Its attributes are in the input's `key`, which may move. */
+struct identity {
+    uint32_t stack, link, first_attribute, attribute_count;
+};
+
+static struct sample sample_of(const struct sum_input *input, struct identity identity)
+{
+    const uint32_t *attributes =
+        identity.attribute_count > 0 ? input->key.at + identity.first_attribute : NULL;
+
+    return (struct sample){.stack = identity.stack,
+                           .link = identity.link,
+                           .attributes = {.at = attributes, .len = identity.attribute_count}};
+}
+
+static void identify_samples(struct sum_input *input, const struct profile *profile,
+                             struct identity *identities, uint32_t *hashes)
 {
     uint64_t attributes = 0;
     uint64_t links = 0;
     uint64_t timed = 0;
 
-    for (uint32_t i = 0; i < addend->len && !has_failed(sum, input); i++) {
+    input->key.len = 0;
+    for (uint32_t i = 0; i < profile->samples.len; i++) {
         const struct sample *sample = &profile->samples.at[i];
-        struct sample identity = {
-            .stack = intern_stack(&input->interner, sample->stack),
-            .link = input->rules->drops_links ? 0 : intern_link(&input->interner, sample->link)};
+        struct identity *identity = &identities[i];
 
-        input->key.len = 0;
-        identity.attributes = place_attributes(input, sample->attributes);
-        addend->terms[i] = (struct term){.sample = find_sample(sum, addend->profile, identity),
-                                         .weight = sample_weight(sample)};
-        attributes += sample->attributes.len - identity.attributes.len;
-        links += sample->link != 0 && identity.link == 0;
+        *identity = (struct identity){
+            .stack = intern_stack(&input->interner, sample->stack),
+            .link = input->rules->drops_links ? 0 : intern_link(&input->interner, sample->link),
+            .first_attribute = input->key.len};
+        identity->attribute_count = place_attributes(input, sample->attributes).len;
+        struct sample placed = sample_of(input, *identity);
+
+        hashes[i] = (uint32_t)sample_hash(&placed);
+        attributes += sample->attributes.len - identity->attribute_count;
+        links += sample->link != 0 && identity->link == 0;
         timed += sample->timestamps.len > 0;
     }
     changes_add(input->changes, &sum_attributes_dropped, attributes);
     changes_add(input->changes, &links_dropped, links);
     changes_add(input->changes, &timestamps_dropped, timed);
+}
+
+static void fill_terms(struct sum *sum, struct sum_input *input, const struct profile *profile,
+                       struct addend *addend)
+{
+    SCRATCH_ARENA(scratch, input->scratch);
+    struct identity *identities = ARENA_ARRAY(&scratch, struct identity, addend->len);
+    uint32_t *guesses = prefetch_new_guesses(&scratch, addend->len);
+    struct summed_profile *summed = addend->profile;
+
+    arena_fail(input->scratch, scratch.failure);
+    if (has_failed(sum, input)) {
+        return;
+    }
+    identify_samples(input, profile, identities, guesses);
+    prefetch_guess(&summed->by_identity, guesses, addend->len, summed->samples.at, sizeof(void *));
+    for (uint32_t i = 0; i < addend->len && !has_failed(sum, input); i++) {
+        if (summed->samples.len > 0) {
+            prefetch_bytes(slice_of(summed->samples.at[guesses[i + PREFETCH_AHEAD]],
+                                    sizeof(struct summed_sample)));
+        }
+        addend->terms[i] =
+            (struct term){.sample = find_sample(sum, summed, sample_of(input, identities[i])),
+                          .weight = sample_weight(&profile->samples.at[i])};
+    }
 }
 
 /* NULL, with the failure in the sum's arena, if memory is short. */
@@ -235,6 +279,9 @@ enum status sum_stage(struct sum *sum, struct sum_input *input, struct indices r
                       struct list *addends, struct error *err)
 {
     interner_use(&input->interner, &sum->target);
+    if (resources.len == input->profiles->resources.len) {
+        prefetch_intern_all(&input->interner);
+    }
     for (uint32_t i = 0; i < resources.len && !has_failed(sum, input); i++) {
         stage_resource(sum, input, &input->profiles->resources.at[resources.at[i]], addends);
     }
