@@ -153,19 +153,13 @@ static struct indices keep_attributes(struct interner *interner, struct indices 
     return (struct indices){.at = at, .len = at != NULL ? list.len : 0};
 }
 
-static struct value_type keep_type(struct interner *interner, struct value_type type)
-{
-    return (struct value_type){.type = intern_string(interner, type.type),
-                               .unit = intern_string(interner, type.unit)};
-}
-
 static struct profile keep_profile(struct interner *interner, const struct profile *profile)
 {
     struct arena *arena = interner->target->profiles.arena;
-    struct profile kept = {.sample_type = keep_type(interner, profile->sample_type),
+    struct profile kept = {.sample_type = intern_type(interner, profile->sample_type),
                            .time = profile->time,
                            .duration = profile->duration,
-                           .period_type = keep_type(interner, profile->period_type),
+                           .period_type = intern_type(interner, profile->period_type),
                            .period = profile->period,
                            .attributes = keep_attributes(interner, profile->attributes),
                            .dropped_attributes = profile->dropped_attributes};

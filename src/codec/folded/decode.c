@@ -1,5 +1,6 @@
 #include "codec/folded/folded.h"
 #include "codec/folded/frames.h"
+#include "codec/frame_stack.h"
 #include "codec/weights.h"
 
 /* A profiler may print a few lines of its own before its stacks. */
@@ -9,9 +10,7 @@ struct decoder {
     struct builder builder;
     struct weights weights;
     int64_t period;
-    struct text_set names;       /* The frames as they are written. */
-    struct index_list locations; /* Parallel to `names`. */
-    struct index_list frames;    /* Of the current line. */
+    struct frame_stack stack;
 };
 
 /* Whether one of the first lines is a stack and a number. */
@@ -52,18 +51,9 @@ static bool looks_differential(struct slice text)
 }
 
 /* A frame without a name stays a frame, or its weight would pass for its caller's own. */
-static uint32_t location_of(struct decoder *decoder, struct slice name)
+static struct frame parse_frame(struct slice name)
 {
-    uint32_t number = text_set_add(&decoder->names, name);
-
-    if (number < decoder->locations.len) {
-        return decoder->locations.at[number];
-    }
-    struct frame frame = folded_frame_of(slice_trim(name).len > 0 ? name : SLICE("[unknown]"));
-    uint32_t location = builder_location(&decoder->builder, &frame);
-
-    (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->locations, location);
-    return location;
+    return folded_frame_of(slice_trim(name).len > 0 ? name : SLICE("[unknown]"));
 }
 
 /* Sets the measurement's stack and thread. False if the stack is too deep. */
@@ -83,21 +73,18 @@ static bool read_stack(struct decoder *decoder, struct slice padded,
     if (folded_read_thread(&decoder->builder, root, &measurement->attributes)) {
         text = callees;
     }
-    decoder->frames.len = 0;
     for (bool more = text.len > 0 && !slice_is(text, FOLDED_NO_STACK); more;) {
         struct slice callers;
         struct slice name;
 
-        if (decoder->frames.len == BUILDER_MAX_DEPTH) {
+        if (decoder->stack.frames.len == BUILDER_MAX_DEPTH) {
             return false;
         }
         more = slice_cut_last(text, ';', &callers, &name);
-        uint32_t location = location_of(decoder, more ? name : text);
-
-        (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->frames, location);
+        frame_stack_add(&decoder->stack, &(struct frame){.name = more ? name : text});
         text = callers;
     }
-    measurement->stack = builder_stack(&decoder->builder, INDICES_OF(decoder->frames));
+    measurement->stack = frame_stack_take(&decoder->stack);
     return true;
 }
 
@@ -184,7 +171,7 @@ static enum status folded_decode(struct slice text, const struct decode_options 
 {
     struct decoder decoder = {.weights = weights_of_type(options->sample_type),
                               .period = options->period,
-                              .names.arena = &decoder.builder.scratch};
+                              .stack = {.builder = &decoder.builder, .parse = parse_frame}};
 
     builder_init(&decoder.builder, profiles, arena);
     bool is_read = note_weights(&decoder, text, findings, err) == STATUS_OK &&

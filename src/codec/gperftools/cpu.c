@@ -5,9 +5,9 @@
  *     0 1 0                    the trailer */
 #include <inttypes.h>
 
+#include "codec/frame_stack.h"
 #include "codec/gperftools/gperftools.h"
 #include "codec/gperftools/memory_map.h"
-#include "codec/native_stack.h"
 
 enum { HEADER_WORDS = 5, NANOS_PER_MICRO = 1000 };
 
@@ -27,7 +27,7 @@ struct decoder {
     struct memory_map map;
     int64_t period;
     uint32_t samples, cpu;
-    struct native_stack stack;
+    struct frame_stack stack;
 };
 
 static bool take_word(struct words *words, uint64_t *value)
@@ -151,9 +151,9 @@ static uint32_t read_stack(struct decoder *decoder, struct words addresses)
         address = i == 0 ? address : call_site(address);
         uint32_t mapping = memory_map_find(&decoder->map, address).mapping;
 
-        native_stack_add(&decoder->stack, &(struct frame){.mapping = mapping, .address = address});
+        frame_stack_add(&decoder->stack, &(struct frame){.mapping = mapping, .address = address});
     }
-    return native_stack_take(&decoder->stack);
+    return frame_stack_take(&decoder->stack);
 }
 
 static enum status read_records(struct decoder *decoder, struct words words, struct error *err)

@@ -81,7 +81,7 @@ static void read_go_frames(struct heap_dump *dump)
          depth <= BUILDER_MAX_DEPTH && scan_line(&ahead, &line) && parse_go_frame(line, &frame);
          depth++) {
         dump->stack.frames.len = MIN(dump->stack.frames.len, depth);
-        native_stack_add(&dump->stack, &frame);
+        frame_stack_add(&dump->stack, &frame);
         dump->scanner = ahead;
     }
 }

@@ -81,8 +81,8 @@ bool heap_dump_read_stack(struct heap_dump *dump, struct slice addresses)
         if (region.is_allocator && dump->stack.frames.len == 0 && addresses.len > 0) {
             continue;
         }
-        native_stack_add(&dump->stack,
-                         &(struct frame){.mapping = region.mapping, .address = address});
+        frame_stack_add(&dump->stack,
+                        &(struct frame){.mapping = region.mapping, .address = address});
     }
     return true;
 }
@@ -114,7 +114,7 @@ enum status heap_dump_add(struct heap_dump *dump, const struct heap_counts *coun
                          "line %zu: a stack has more than the limit of %d frames",
                          dump->scanner.line_number, BUILDER_MAX_DEPTH);
     }
-    uint32_t stack = native_stack_take(&dump->stack);
+    uint32_t stack = frame_stack_take(&dump->stack);
 
     dump->objects_left = saturating_add(dump->objects_left, -MAX(counts->of[INUSE_OBJECTS], 0));
     for (enum heap_type type = 0; type < (dump->has_allocations ? HEAP_TYPES : ALLOC_SPACE);

@@ -3,8 +3,8 @@
 #ifndef CODEC_GPERFTOOLS_HEAP_DUMP_H
 #define CODEC_GPERFTOOLS_HEAP_DUMP_H
 
+#include "codec/frame_stack.h"
 #include "codec/gperftools/memory_map.h"
-#include "codec/native_stack.h"
 #include "codec/scan.h"
 
 /* The first is the default type. Each kind of bytes is followed by its objects. */
@@ -18,7 +18,7 @@ struct heap_dump {
     struct builder builder;
     struct scanner scanner; /* It ends before the memory map. */
     struct memory_map map;
-    struct native_stack stack; /* The current stack, leaf first. */
+    struct frame_stack stack; /* The current stack, leaf first. */
 
     /* The decoder sets these before it adds counts. */
     int64_t rate;         /* The mean bytes between samples; 0 if every allocation is counted. */

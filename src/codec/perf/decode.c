@@ -1,7 +1,7 @@
 /* Reads the text of `perf script`: a sample type for each event, and a resource for each process
  * whose id it gives. */
 #include "codec/format.h"
-#include "codec/native_stack.h"
+#include "codec/frame_stack.h"
 #include "codec/perf/events.h"
 #include "codec/scan.h"
 #include "profile/semconv.h"
@@ -20,7 +20,7 @@ struct decoder {
     struct findings *findings;
     struct perf_events events;
     struct text_set objects;            /* Mapping n + 1 is of object n. */
-    struct native_stack stack;          /* Of the current sample. */
+    struct frame_stack stack;           /* Of the current sample. */
     VECTOR(struct perf_sample) samples; /* Their types depend on the events of the whole file. */
 };
 
@@ -110,7 +110,7 @@ static void add_frame(struct decoder *decoder, const struct perf_frame *parsed, 
     if (frame.name.len == 0 && decoder->stack.frames.len > 0 && frame.address > 0) {
         frame.address--;
     }
-    native_stack_add(&decoder->stack, &frame);
+    frame_stack_add(&decoder->stack, &frame);
 }
 
 /* Reads up to a blank line or the next header, and stops one frame past the limit. */
@@ -154,7 +154,7 @@ static enum status read_sample(struct decoder *decoder, const struct perf_header
                          "line %zu: a stack has more than the limit of %d frames",
                          decoder->scanner.line_number, BUILDER_MAX_DEPTH);
     }
-    struct perf_sample sample = {.header = *header, .stack = native_stack_take(&decoder->stack)};
+    struct perf_sample sample = {.header = *header, .stack = frame_stack_take(&decoder->stack)};
 
     (void)VECTOR_APPEND(&decoder->builder.scratch, &decoder->samples, sample);
     return STATUS_OK;

@@ -1,4 +1,4 @@
-#include "codec/native_stack.h"
+#include "codec/frame_stack.h"
 
 #include "base/hash.h"
 
@@ -15,7 +15,7 @@ struct waiting_frame {
     struct frame frame;
 };
 
-struct known_address {
+struct known_frame {
     struct frame_key key;
     uint32_t location; /* 0 in an entry that is free. */
 };
@@ -33,16 +33,16 @@ static struct frame_key key_of(const struct frame *frame)
     return (struct frame_key){.address = frame->address, .rest = rest};
 }
 
-static size_t first_slot(const struct native_stack *stack, struct frame_key key)
+static size_t first_slot(const struct frame_stack *stack, struct frame_key key)
 {
     return hash_mix(key.rest, key.address) & (stack->table_len - 1);
 }
 
 /* The key's entry, or the free one that it is to have. */
-static struct known_address *entry_of(const struct native_stack *stack, struct frame_key key)
+static struct known_frame *entry_of(const struct frame_stack *stack, struct frame_key key)
 {
     for (size_t slot = first_slot(stack, key);; slot = (slot + 1) & (stack->table_len - 1)) {
-        struct known_address *entry = &stack->table[slot];
+        struct known_frame *entry = &stack->table[slot];
 
         if ((entry->key.address == key.address && entry->key.rest == key.rest) ||
             entry->location == 0) {
@@ -52,16 +52,16 @@ static struct known_address *entry_of(const struct native_stack *stack, struct f
 }
 
 /* Keeps half of the table free, even if all waiting frames are new. */
-static bool make_room(struct native_stack *stack)
+static bool make_room(struct frame_stack *stack)
 {
-    const struct known_address *old = stack->table;
+    const struct known_frame *old = stack->table;
     size_t old_len = stack->table_len;
 
     if (LIKELY(stack->known + stack->frames.len < old_len / 2)) {
         return true;
     }
     size_t len = MAX(2 * old_len, MIN_TABLE_LEN);
-    struct known_address *table = ARENA_ZEROED(&stack->builder->scratch, struct known_address, len);
+    struct known_frame *table = ARENA_ZEROED(&stack->builder->scratch, struct known_frame, len);
 
     if (table == NULL) {
         return false;
@@ -76,20 +76,20 @@ static bool make_room(struct native_stack *stack)
     return true;
 }
 
-void native_stack_add(struct native_stack *stack, const struct frame *frame)
+void frame_stack_add(struct frame_stack *stack, const struct frame *frame)
 {
     if (!make_room(stack) || !VECTOR_RESERVE(&stack->builder->scratch, &stack->frames, 1U)) {
         return;
     }
     struct frame_key key = key_of(frame);
-    const struct known_address *entry = &stack->table[first_slot(stack, key)];
+    const struct known_frame *entry = &stack->table[first_slot(stack, key)];
 
     __builtin_prefetch(entry);
     __builtin_prefetch(entry + 1);
     stack->frames.at[stack->frames.len++] = (struct waiting_frame){.key = key, .frame = *frame};
 }
 
-uint32_t native_stack_take(struct native_stack *stack)
+uint32_t frame_stack_take(struct frame_stack *stack)
 {
     uint32_t depth = stack->frames.len;
 
@@ -98,10 +98,13 @@ uint32_t native_stack_take(struct native_stack *stack)
         return 0;
     }
     for (uint32_t i = 0; i < depth; i++) {
-        const struct waiting_frame *waiting = &stack->frames.at[i];
-        struct known_address *entry = entry_of(stack, waiting->key);
+        struct waiting_frame *waiting = &stack->frames.at[i];
+        struct known_frame *entry = entry_of(stack, waiting->key);
 
         if (entry->location == 0) {
+            if (stack->parse != NULL) {
+                waiting->frame = stack->parse(waiting->frame.name);
+            }
             entry->key = waiting->key;
             entry->location = builder_location(stack->builder, &waiting->frame);
             stack->known++;
