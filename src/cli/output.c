@@ -11,21 +11,21 @@ const struct format_type *output_format_of(const char *path)
         const char *extension;
         const struct format_type *format;
     } known[] = {
-        {".speedscope.json", &speedscope_format},
-        {".speedscope", &speedscope_format},
-        {".json", &json_format},
-        {".pb", &protobuf_format},
-        {".otlp", &protobuf_format},
-        {".binpb", &protobuf_format},
-        {".pprof", &pprof_format},
-        {".prof", &pprof_format},
-        {".pb.gz", &pprof_format},
-        {".pprof.gz", &pprof_format},
-        {".folded", &folded_format},
-        {".collapsed", &folded_format},
-        {".txt", &folded_format},
-        {".html", &html_format},
-        {".htm", &html_format},
+        {.extension = ".speedscope.json", .format = &speedscope_format},
+        {.extension = ".speedscope", .format = &speedscope_format},
+        {.extension = ".json", .format = &json_format},
+        {.extension = ".pb", .format = &protobuf_format},
+        {.extension = ".otlp", .format = &protobuf_format},
+        {.extension = ".binpb", .format = &protobuf_format},
+        {.extension = ".pprof", .format = &pprof_format},
+        {.extension = ".prof", .format = &pprof_format},
+        {.extension = ".pb.gz", .format = &pprof_format},
+        {.extension = ".pprof.gz", .format = &pprof_format},
+        {.extension = ".folded", .format = &folded_format},
+        {.extension = ".collapsed", .format = &folded_format},
+        {.extension = ".txt", .format = &folded_format},
+        {.extension = ".html", .format = &html_format},
+        {.extension = ".htm", .format = &html_format},
     };
     struct slice name = slice_from_string(path);
 

@@ -166,7 +166,7 @@ static bool reads_headers(const void *block)
 }
 
 /* A route runs once for each item of its own context, however many Profiles that has. */
-struct verdict {
+struct last_result {
     const void *subject;
     enum ottl_result result;
 };
@@ -175,13 +175,13 @@ struct pass {
     const struct component *self;
     struct routes *routes;
     struct ottl_pass ottl;
-    struct verdict *verdicts; /* By route. */
+    struct last_result *last_results; /* By route. */
     uint32_t item;
     uint64_t unrouted;
     bool failed; /* With an error that propagates. */
 };
 
-static bool matches(struct pass *pass, const struct route *route, struct verdict *verdict)
+static bool matches(struct pass *pass, const struct route *route, struct last_result *last_result)
 {
     const struct settings *settings = pass->self->settings;
     const void *subjects[] = {[OTTL_RESOURCE] = pass->ottl.resource,
@@ -192,14 +192,14 @@ static bool matches(struct pass *pass, const struct route *route, struct verdict
     if (subject == NULL || pass->failed) {
         return false;
     }
-    if (subject != verdict->subject) {
+    if (subject != last_result->subject) {
         pass->ottl.cache = (struct key_values){0};
-        verdict->subject = subject;
-        verdict->result =
+        last_result->subject = subject;
+        last_result->result =
             ottl_run_in_mode(&route->compiled, &pass->ottl, settings->error_mode, &pass->self->log);
-        pass->failed = verdict->result == OTTL_ERROR;
+        pass->failed = last_result->result == OTTL_ERROR;
     }
-    return verdict->result == OTTL_TRUE;
+    return last_result->result == OTTL_TRUE;
 }
 
 static void route_item(struct pass *pass, struct scope *scope, struct profile *profile)
@@ -213,7 +213,7 @@ static void route_item(struct pass *pass, struct scope *scope, struct profile *p
     for (uint32_t i = 0; i <= settings->table.len; i++) {
         bool is_default = i == settings->table.len;
 
-        if (!is_default && !matches(pass, &table[i], &pass->verdicts[i])) {
+        if (!is_default && !matches(pass, &table[i], &pass->last_results[i])) {
             continue;
         }
         VECTOR_FOR_EACH (pipeline, settings->targets[i]) {
@@ -250,8 +250,8 @@ static enum status route(struct component *self, const struct request *request,
     const struct settings *settings = self->settings;
     struct pass pass = {.self = self,
                         .routes = routes,
-                        .verdicts =
-                            ARENA_ZEROED(profiles->arena, struct verdict, settings->table.len)};
+                        .last_results =
+                            ARENA_ZEROED(profiles->arena, struct last_result, settings->table.len)};
 
     if (arena_check(profiles->arena, err) != STATUS_OK) {
         return err->status;

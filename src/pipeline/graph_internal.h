@@ -44,6 +44,11 @@ struct graph {
     bool aborted;
 };
 
+/* Joins the graph's components into pipelines, and gives each exporter its queues. The room for the
+ * pipelines and nodes must be reserved. `previous` may be NULL. */
+MUST_CHECK enum status graph_connect(struct graph *graph, const struct graph_settings *settings,
+                                     const struct graph *previous, struct error *err);
+
 static inline bool pipeline_has_receiver(const struct pipeline *pipeline,
                                          const struct component *receiver, enum signal signal)
 {

@@ -2,7 +2,8 @@
 
 #include "pipeline/graph_internal.h"
 
-struct survey {
+/* What is known of the components after a holder. */
+struct downstream {
     const struct graph_settings *settings;
     struct arena *arena;
     VECTOR(const char *) headers;
@@ -14,54 +15,54 @@ const struct holder_ops *holder_of(const struct component *component)
     return component->type->processor != NULL ? component->type->processor->holder : NULL;
 }
 
-static void add_headers(struct survey *survey, struct config_strings names)
+static void add_headers(struct downstream *downstream, struct config_strings names)
 {
     VECTOR_FOR_EACH (name, names) {
-        (void)VECTOR_APPEND(survey->arena, &survey->headers, *name);
+        (void)VECTOR_APPEND(downstream->arena, &downstream->headers, *name);
     }
 }
 
-static void survey_component(struct survey *survey, const struct component *component)
+static void visit_component(struct downstream *downstream, const struct component *component)
 {
-    VECTOR_FOR_EACH (config, survey->settings->components) {
+    VECTOR_FOR_EACH (config, downstream->settings->components) {
         if (config->settings == component->settings) {
-            add_headers(survey, config->headers);
+            add_headers(downstream, config->headers);
         }
     }
 }
 
-static void survey_node(struct survey *survey, const struct exporter_node *node)
+static void visit_node(struct downstream *downstream, const struct exporter_node *node)
 {
-    survey_component(survey, node->exporter);
-    add_headers(survey, node->info.tenant.names);
-    survey->has_secret |= node->info.tenant.is_secret;
+    visit_component(downstream, node->exporter);
+    add_headers(downstream, node->info.tenant.names);
+    downstream->has_secret |= node->info.tenant.is_secret;
     if (node->batch != NULL) {
-        add_headers(survey, node->batch->partition.metadata_keys);
+        add_headers(downstream, node->batch->partition.metadata_keys);
     }
 }
 
 /* Visits all that a request can reach from this pipeline, also by way of further holders. */
-static void survey_from(struct survey *survey, const struct pipeline *first, bool is_direct)
+static void visit_from(struct downstream *downstream, const struct pipeline *first, bool is_direct)
 {
     VECTOR_FOR_EACH (reached, first->reach) {
         const struct pipeline *pipeline = *reached;
 
         if (pipeline->options.batch != NULL) {
-            add_headers(survey, pipeline->options.batch->partition.metadata_keys);
+            add_headers(downstream, pipeline->options.batch->partition.metadata_keys);
         }
         VECTOR_FOR_EACH (processor, pipeline->processors) {
-            survey_component(survey, *processor);
+            visit_component(downstream, *processor);
         }
         VECTOR_FOR_EACH (connection, pipeline->connections) {
-            survey_component(survey, connection->connector);
+            visit_component(downstream, connection->connector);
         }
         VECTOR_FOR_EACH (node, pipeline->nodes) {
-            survey_node(survey, *node);
+            visit_node(downstream, *node);
         }
         if (pipeline->rest != NULL) {
-            survey_from(survey, pipeline->rest, false);
+            visit_from(downstream, pipeline->rest, false);
         } else {
-            survey->has_exporter |= is_direct && pipeline->nodes.len > 0;
+            downstream->has_exporter |= is_direct && pipeline->nodes.len > 0;
         }
     }
 }
@@ -80,7 +81,7 @@ static bool exports_unedited(const struct pipeline *pipeline)
 enum status holder_attach(struct pipeline *pipeline, const struct graph_settings *settings,
                           struct arena *arena, struct error *err)
 {
-    struct survey survey = {.settings = settings, .arena = arena};
+    struct downstream downstream = {.settings = settings, .arena = arena};
 
     if (pipeline->rest == NULL) {
         return STATUS_OK;
@@ -88,12 +89,12 @@ enum status holder_attach(struct pipeline *pipeline, const struct graph_settings
     struct component *holder = pipeline->nodes.at[0]->exporter;
 
     pipeline->is_unobserved = !exports_unedited(pipeline->rest);
-    survey_from(&survey, pipeline->rest, true);
+    visit_from(&downstream, pipeline->rest, true);
     struct holder_place place = {
         .pipeline = pipeline->settings->id,
-        .headers = {.names = {.at = survey.headers.at, .len = survey.headers.len},
-                    .is_secret = survey.has_secret},
-        .feeds_only_holders = !survey.has_exporter};
+        .headers = {.names = {.at = downstream.headers.at, .len = downstream.headers.len},
+                    .is_secret = downstream.has_secret},
+        .feeds_only_holders = !downstream.has_exporter};
 
     if (arena_check(arena, err) != STATUS_OK ||
         holder_of(holder)->attach(holder, &place, err) != STATUS_OK) {

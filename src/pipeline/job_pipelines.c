@@ -31,8 +31,8 @@ struct span run_begin_step(const struct run *run)
 
 struct span_ending run_step_ending(const char *name, enum status status, const struct error *err)
 {
-    return (struct span_ending){SPAN_INTERNAL, name,
-                                .error = status != STATUS_OK ? err->message : NULL};
+    return (struct span_ending){
+        .kind = SPAN_INTERNAL, .name = name, .error = status != STATUS_OK ? err->message : NULL};
 }
 
 bool run_counts_step(struct run *run, enum status status)

@@ -20,19 +20,19 @@ static const struct {
     const char *name;
     enum event_kind kind;
 } events[] = {
-    {"jdk.ExecutionSample", EXECUTION},
-    {"jdk.NativeMethodSample", NATIVE_METHOD},
-    {"jdk.CPUTimeSample", TIMED_EXECUTION},
-    {"jdk.ObjectAllocationInNewTLAB", ALLOCATION},
-    {"jdk.ObjectAllocationOutsideTLAB", ALLOCATION},
-    {"jdk.ObjectAllocationSample", ALLOCATION_ESTIMATE},
-    {"jdk.JavaMonitorEnter", MONITOR_ENTER},
-    {"jdk.ThreadPark", PARK},
-    {"profiler.WallClockSample", WALL_CLOCK},
-    {"profiler.LiveObject", LIVE_OBJECT},
-    {"datadog.ExecutionSample", EXECUTION},
-    {"datadog.MethodSample", WALL_CLOCK},
-    {"datadog.ObjectSample", SCALED_ALLOCATION},
+    {.name = "jdk.ExecutionSample", .kind = EXECUTION},
+    {.name = "jdk.NativeMethodSample", .kind = NATIVE_METHOD},
+    {.name = "jdk.CPUTimeSample", .kind = TIMED_EXECUTION},
+    {.name = "jdk.ObjectAllocationInNewTLAB", .kind = ALLOCATION},
+    {.name = "jdk.ObjectAllocationOutsideTLAB", .kind = ALLOCATION},
+    {.name = "jdk.ObjectAllocationSample", .kind = ALLOCATION_ESTIMATE},
+    {.name = "jdk.JavaMonitorEnter", .kind = MONITOR_ENTER},
+    {.name = "jdk.ThreadPark", .kind = PARK},
+    {.name = "profiler.WallClockSample", .kind = WALL_CLOCK},
+    {.name = "profiler.LiveObject", .kind = LIVE_OBJECT},
+    {.name = "datadog.ExecutionSample", .kind = EXECUTION},
+    {.name = "datadog.MethodSample", .kind = WALL_CLOCK},
+    {.name = "datadog.ObjectSample", .kind = SCALED_ALLOCATION},
 };
 
 /* One of `events` that the chunk declares. */

@@ -183,11 +183,15 @@ static void associate(const struct pass *pass, struct resource *resource,
     static const struct {
         enum object_kind from, to;
     } links[] = {
-        {OBJECT_POD, OBJECT_NAMESPACE},   {OBJECT_POD, OBJECT_NODE},
-        {OBJECT_POD, OBJECT_REPLICASET},  {OBJECT_REPLICASET, OBJECT_DEPLOYMENT},
-        {OBJECT_POD, OBJECT_STATEFULSET}, {OBJECT_POD, OBJECT_DAEMONSET},
-        {OBJECT_POD, OBJECT_JOB},         {OBJECT_JOB, OBJECT_CRONJOB},
-        {OBJECT_POD, OBJECT_AUTOSCALER},
+        {.from = OBJECT_POD, .to = OBJECT_NAMESPACE},
+        {.from = OBJECT_POD, .to = OBJECT_NODE},
+        {.from = OBJECT_POD, .to = OBJECT_REPLICASET},
+        {.from = OBJECT_REPLICASET, .to = OBJECT_DEPLOYMENT},
+        {.from = OBJECT_POD, .to = OBJECT_STATEFULSET},
+        {.from = OBJECT_POD, .to = OBJECT_DAEMONSET},
+        {.from = OBJECT_POD, .to = OBJECT_JOB},
+        {.from = OBJECT_JOB, .to = OBJECT_CRONJOB},
+        {.from = OBJECT_POD, .to = OBJECT_AUTOSCALER},
     };
     bool asked = false;
     struct object *found[OBJECT_KIND_COUNT] = {[OBJECT_POD] = find_pod(pass, resource, &asked)};

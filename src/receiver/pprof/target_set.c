@@ -11,7 +11,7 @@
 
 /* Targets that start together do so at most this far apart, and within one interval. */
 #define START_PACE (50 * MILLISECOND)
-#define SWEEP_INTERVAL SECOND
+#define CLEANUP_INTERVAL SECOND
 #define OTHERS "<other>"
 
 enum { MAX_LISTED_LEFT_OUT = 100 };
@@ -41,7 +41,7 @@ struct target_set {
     struct map members;      /* Pointers, by label. */
     struct map left_out;     /* By label. */
     struct list retired;     /* Members that are stopped, and wait for their scrapes to end. */
-    struct timer sweep;
+    struct timer cleanup;
     unsigned updates;
 };
 
@@ -75,7 +75,7 @@ static void member_free(struct member *member)
     free(member);
 }
 
-static void sweep(void *context)
+static void cleanup(void *context)
 {
     struct target_set *set = context;
 
@@ -87,7 +87,7 @@ static void sweep(void *context)
         }
     }
     if (!list_empty(&set->retired)) {
-        timer_start(&set->sweep, SWEEP_INTERVAL);
+        timer_start(&set->cleanup, CLEANUP_INTERVAL);
     }
 }
 
@@ -318,9 +318,9 @@ static void run_update(struct update *update)
     }
     finish_left_out(update);
     start_all(update);
-    sweep(set);
+    cleanup(set);
     if (update->arena.failure != STATUS_OK) {
-        timer_start(&set->discovery.changed, SWEEP_INTERVAL);
+        timer_start(&set->discovery.changed, CLEANUP_INTERVAL);
     }
     arena_deinit(&update->arena);
 }
@@ -364,7 +364,7 @@ enum status target_set_new(struct component *receiver, struct target_set **set, 
     map_init(&made->members, sizeof(struct member *), SIZE_MAX, NULL);
     map_init(&made->left_out, sizeof(struct left_out), SIZE_MAX, unlist_left_out);
     list_init(&made->retired);
-    timer_init(&made->sweep, receiver->runtime->loop, sweep, made);
+    timer_init(&made->cleanup, receiver->runtime->loop, cleanup, made);
     if (discovery_open(&made->discovery, receiver, &settings->discovery, on_changed, made, err) !=
             STATUS_OK ||
         add_listed(made, err) != STATUS_OK) {
@@ -428,7 +428,7 @@ void target_set_free(struct target_set *set)
     LIST_FOR_EACH (link, &set->retired) {
         member_free(CONTAINER_OF(link, struct member, link));
     }
-    timer_stop(&set->sweep);
+    timer_stop(&set->cleanup);
     map_deinit(&set->members);
     tls_context_free(set->tls);
     free(set);

@@ -1,4 +1,4 @@
-#include "cli/context_report.h"
+#include "cli/context/report.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Builds from flags the configuration that is used when no file is given. */
-#ifndef CLI_DEFAULT_CONFIG_H
-#define CLI_DEFAULT_CONFIG_H
+#ifndef CLI_DAEMON_DEFAULT_CONFIG_H
+#define CLI_DAEMON_DEFAULT_CONFIG_H
 
 #include "cli/flags.h"
 

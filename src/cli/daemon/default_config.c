@@ -1,4 +1,4 @@
-#include "cli/default_config.h"
+#include "cli/daemon/default_config.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "cli/tls_slot.h"
+#include "cli/context/tls_slot.h"
 
 #include "procfs/module.h"
 

@@ -1,8 +1,8 @@
 /* Finds where each thread of another process keeps the TLS variable `otel_thread_ctx_v1`.
  * The ELF tables are read from its memory, so deleted files and other mount namespaces do not
  * matter. For 64-bit processes on x86-64 and AArch64. */
-#ifndef CLI_TLS_SLOT_H
-#define CLI_TLS_SLOT_H
+#ifndef CLI_CONTEXT_TLS_SLOT_H
+#define CLI_CONTEXT_TLS_SLOT_H
 
 #include "procfs/process.h"
 

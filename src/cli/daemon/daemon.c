@@ -4,7 +4,7 @@
 
 #include "base/version.h"
 #include "cli/commands.h"
-#include "cli/default_config.h"
+#include "cli/daemon/default_config.h"
 #include "cli/symbols.h"
 #include "cli/terminal.h"
 #include "config/print.h"

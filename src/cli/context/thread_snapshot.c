@@ -1,4 +1,4 @@
-#include "cli/thread_snapshot.h"
+#include "cli/context/thread_snapshot.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -37,7 +37,7 @@ static bool read_thread_pointer(pid_t tid, uint64_t *pointer)
     return read;
 #elif defined(__aarch64__)
     return ptrace(PTRACE_GETREGSET, tid, (long)NT_ARM_TLS,
-                  &(struct iovec){pointer, sizeof *pointer}) == 0;
+                  &(struct iovec){.iov_base = pointer, .iov_len = sizeof *pointer}) == 0;
 #else
     (void)tid;
     (void)pointer;

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/context_report.h"
+#include "cli/context/report.h"
+#include "cli/context/thread_snapshot.h"
 #include "cli/terminal.h"
-#include "cli/thread_snapshot.h"
 
 #define MAX_MEMORY (256 * MIB)
 
