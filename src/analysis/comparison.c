@@ -1,7 +1,6 @@
 #include "analysis/comparison.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/text_set.h"
 

@@ -1,7 +1,5 @@
 #include "analysis/selection.h"
 
-#include "transform/prune.h"
-
 bool attribute_values_init(struct attribute_values *values, const struct profiles *profiles,
                            struct slice key, struct arena *arena)
 {

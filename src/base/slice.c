@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include <strings.h>
-
 bool slice_contains(struct slice slice, const char *part)
 {
     size_t len = strlen(part);

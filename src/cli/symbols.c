@@ -1,7 +1,6 @@
 #include "cli/symbols.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/number.h"
 #include "cli/terminal.h"

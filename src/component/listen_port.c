@@ -1,7 +1,5 @@
 #include "component/listen_port.h"
 
-#include <stdlib.h>
-
 #include "component/authenticator.h"
 
 enum status listen_port_open(struct listen_port *port, struct component *component,

@@ -1,6 +1,5 @@
 #include "component/response_headers.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 

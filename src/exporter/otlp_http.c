@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "exporter/otlp_common.h"
 

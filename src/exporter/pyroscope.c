@@ -1,5 +1,4 @@
 /* Sends profiles by Pyroscope's push API, as Connect requests. */
-#include <stdlib.h>
 
 #include "exporter/otlp_common.h"
 

@@ -1,5 +1,3 @@
-#include <ctype.h>
-#include <stdlib.h>
 
 #include "base/vector.h"
 #include "component/authenticator.h"

@@ -1,7 +1,5 @@
 #include "extension/span_export.h"
 
-#include <stdlib.h>
-
 #include "base/version.h"
 #include "codec/otlp/common.h"
 #include "codec/otlp/layout.h"

@@ -1,7 +1,5 @@
 #include "indexer/symbol_table.h"
 
-#include <stdlib.h>
-
 #include <lzma.h>
 
 #include "base/buffer.h"

@@ -3,7 +3,6 @@
 #include "ottl/paths.h"
 #include "ottl/patterns.h"
 #include "ottl/values.h"
-#include "transform/prune.h"
 
 static bool delete_key(struct ottl_call *call)
 {

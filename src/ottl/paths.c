@@ -7,7 +7,6 @@
 #include "ottl/values.h"
 #include "profile/compact/cache.h"
 #include "transform/attributes.h"
-#include "transform/prune.h"
 
 #define FIELD(its_context, type, path, member, its_kind, its_source)          \
     {                                                                         \

@@ -5,7 +5,6 @@
 #include "base/utf8.h"
 #include "ottl/memo.h"
 #include "ottl/values.h"
-#include "transform/prune.h"
 
 /* A glob has `*`, `?`, `[a-z]`, `[!a-z]` and `{one,other}`, and a backslash escapes. */
 static const char *glob_as_regex(const char *glob, struct arena *arena)

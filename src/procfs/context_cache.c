@@ -1,9 +1,5 @@
 #include "procfs/context_cache.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-
-#include "base/map.h"
 #include "telemetry/clock.h"
 
 struct location {

@@ -1,7 +1,5 @@
 #include "receiver/push_api.h"
 
-#include <ctype.h>
-
 #include "base/json_write.h"
 #include "base/text.h"
 #include "receiver/push_decode.h"

@@ -1,7 +1,5 @@
 #include "receiver/upload_ports.h"
 
-#include <stdlib.h>
-
 static int64_t or_default(int64_t duration, int64_t fallback)
 {
     return duration != 0 ? duration : fallback;

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/index_set.h"
 #include "base/number.h"
-#include "transform/prune.h"
 #include "transform/sample_key.h"
 
 /* A restart of the process shows as a fall of the total, or of more than one tally in FALL_ONE_IN.

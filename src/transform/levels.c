@@ -4,7 +4,6 @@
 #include "base/number.h"
 #include "profile/semconv.h"
 #include "transform/attributes.h"
-#include "transform/prune.h"
 #include "transform/sample_key.h"
 
 static const struct change_kind earlier_dropped = {

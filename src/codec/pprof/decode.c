@@ -1,6 +1,5 @@
 #include "base/hash.h"
 #include "base/index_set.h"
-#include "base/text.h"
 #include "codec/otlp/decode_tables.h"
 #include "codec/pprof/pprof.h"
 #include "codec/protobuf/repeated.h"

@@ -1,6 +1,5 @@
 /* Fetches access tokens by OAuth 2.0's client-credentials flow. It fetches at the start and ahead
  * of each expiry, so no request ever waits for the token server. */
-#include <stdlib.h>
 
 #include "base/backoff.h"
 #include "component/secret_file.h"

@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "codec/flamegraph/tree.h"
-#include "profile/semconv.h"
-#include "telemetry/clock.h"
 #include "transform/levels.h"
 
 /* A request's Profiles of one type share a point, if no more than this many lie between. */

@@ -1,6 +1,5 @@
 /* Defines the status page's keys, checks who asks, and routes each path. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "codec/flamegraph/assets.h"
 #include "component/listen_port.h"

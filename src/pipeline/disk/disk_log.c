@@ -8,7 +8,6 @@
 
 #include "base/list.h"
 #include "pipeline/disk/progress_file.h"
-#include "pipeline/disk/segment.h"
 #include "pipeline/disk/segment_file.h"
 #include "pipeline/disk/syscalls.h"
 #include "telemetry/clock.h"

@@ -1,7 +1,5 @@
 /* What a queue keeps across a restart: its records, and how far each has been sent.
  * docs/disk-queue.md describes the file `progress`. */
-#include <ctype.h>
-#include <stdlib.h>
 
 #include "base/number.h"
 #include "pipeline/queue/internal.h"

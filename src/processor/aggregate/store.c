@@ -1,6 +1,5 @@
 #include "processor/aggregate/store.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>

@@ -1,9 +1,7 @@
 #include "processor/container_names/names.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
-#include "base/map.h"
 #include "base/utf8.h"
 #include "codec/json/load.h"
 #include "transform/group_by_workload.h"

@@ -1,7 +1,5 @@
 #include "pipeline/processor.h"
 
-#include <stdlib.h>
-
 #include "processor/container_names/engine.h"
 #include "profile/semconv.h"
 #include "telemetry/metrics.h"

@@ -1,7 +1,5 @@
 #include "pipeline/processor.h"
 
-#include <stdlib.h>
-
 #include "discovery/pods.h"
 #include "processor/k8sattributes/associate.h"
 #include "processor/k8sattributes/pod_targets.h"

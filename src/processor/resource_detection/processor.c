@@ -1,11 +1,9 @@
 #include "pipeline/processor.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "codec/otlp/common.h"
 #include "processor/resource_detection/detection.h"
-#include "telemetry/clock.h"
 
 /* The conventions that the detectors' names follow. */
 #define SCHEMA_URL "https://opentelemetry.io/schemas/1.43.0"

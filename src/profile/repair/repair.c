@@ -1,7 +1,5 @@
 #include "profile/repair/repair.h"
 
-#include <stdio.h>
-
 #include "profile/compact/compact.h"
 #include "profile/identity.h"
 #include "profile/repair/upgrade.h"

@@ -1,5 +1,4 @@
 /* Repairs the tables of the dictionary, other than the attribute table. */
-#include "base/text.h"
 #include "base/utf8.h"
 #include "profile/compact/usage.h"
 #include "profile/repair/context.h"

@@ -1,6 +1,5 @@
 /* The `kafka` receiver. It has a consumer for each of its signals, so that a backend that holds up
  * one signal does not hold up the others. */
-#include <stdlib.h>
 
 #include "receiver/kafka/consumer.h"
 #include "receiver/kafka/settings.h"

@@ -1,5 +1,4 @@
 /* Makes a job of each record, and acts on its result. */
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/utf8.h"

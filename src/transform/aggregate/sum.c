@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "transform/aggregate/sum_internal.h"
 #include "transform/merge.h"
-#include "transform/prune.h"
 
 /* A snapshot of 16,000,000 samples would be split into this many pieces for Pyroscope. Only these
  * latest ones are searched for a piece that is sent again. */

@@ -1,5 +1,4 @@
 /* Gives a sample the link that its own attributes spell out. */
-#include "base/text.h"
 #include "base/trace_context.h"
 #include "base/utf8.h"
 #include "profile/semconv.h"

@@ -4,7 +4,6 @@
 
 #include "pipeline/report.h"
 #include "profile/compact/compact.h"
-#include "transform/prune.h"
 
 enum {
     DISAGREE_ONE_IN = 10,
