@@ -65,22 +65,12 @@ void print_format(const char *format, ...)
     va_end(args);
 }
 
-/* Escapes control characters. The caller frees the buffer. */
-static struct buffer printable(struct slice text)
-{
-    struct buffer safe;
-
-    buffer_init(&safe, SIZE_MAX, NULL);
-    text_append_printable(&safe, text);
-    return safe;
-}
-
 void print_text(struct slice text)
 {
-    struct buffer safe = printable(text);
+    SCOPED_BUFFER(safe, SIZE_MAX, NULL);
 
+    text_append_printable(&safe, text);
     print_format("%s", buffer_string(&safe));
-    buffer_deinit(&safe);
 }
 
 void print_style(enum style style)
@@ -97,10 +87,11 @@ PRINTF_LIKE(2, 0) static void print_labelled(const char *label, const char *form
     char message[MAX_LINE];
 
     vsnprintf(message, sizeof message, format, args);
-    struct buffer safe = printable(slice_from_string(message));
+    SCOPED_BUFFER(safe, SIZE_MAX, NULL);
+
+    text_append_printable(&safe, slice_from_string(message));
     turn_to_stderr();
     fprintf(stderr, "%s: %s\n", label, buffer_string(&safe));
-    buffer_deinit(&safe);
 }
 
 void print_error_line(const char *format, ...)
@@ -123,13 +114,13 @@ void print_warning_line(const char *format, ...)
 
 void print_file_error(const char *path, const struct error *err)
 {
-    struct buffer safe = printable(slice_from_string(path));
+    SCOPED_BUFFER(safe, SIZE_MAX, NULL);
 
+    text_append_printable(&safe, slice_from_string(path));
     buffer_append_string(&safe, ": ");
     text_append_printable(&safe, slice_from_string(err->message));
     turn_to_stderr();
     fprintf(stderr, "profrelay: %s\n", buffer_string(&safe));
-    buffer_deinit(&safe);
 }
 
 enum status print_buffer_line(struct buffer *line, struct error *err)
@@ -153,8 +144,9 @@ static bool is_worth_noting(enum rule rule)
 
 void print_repairs(const char *path, const struct findings *findings)
 {
-    struct buffer safe = printable(slice_from_string(path));
+    SCOPED_BUFFER(safe, SIZE_MAX, NULL);
 
+    text_append_printable(&safe, slice_from_string(path));
     buffer_append_string(&safe, path != NULL ? ": " : "");
     turn_to_stderr();
     for (enum rule rule = 0; rule < RULE_COUNT; rule++) {
@@ -166,7 +158,6 @@ void print_repairs(const char *path, const struct findings *findings)
                     rules[rule].repair);
         }
     }
-    buffer_deinit(&safe);
 }
 
 void print_changes(const struct changes *changes)
@@ -182,12 +173,11 @@ void print_progress(uint32_t done, uint32_t total, const char *path)
     struct slice name = slice_from_string(path);
 
     if (total > 1 && isatty(STDERR_FILENO)) {
-        struct buffer safe =
-            printable(slice_skip(name, name.len - MIN(name.len, MAX_PROGRESS_NAME)));
+        SCOPED_BUFFER(safe, SIZE_MAX, NULL);
 
+        text_append_printable(&safe, slice_skip(name, name.len - MIN(name.len, MAX_PROGRESS_NAME)));
         turn_to_stderr();
         fprintf(stderr, "[%u/%u] %s", done + 1, total, buffer_string(&safe));
         progress_is_shown = true;
-        buffer_deinit(&safe);
     }
 }

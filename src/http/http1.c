@@ -38,7 +38,7 @@ static void finish(struct http1_session *self)
     self->finished = self->base.draining = true;
 }
 
-/* Writes a message whose first line is in `text`, and frees that. False if memory is short. */
+/* Writes a message whose first line is in `text`. False if memory is short. */
 static bool send_message(struct http1_session *self, struct buffer *text,
                          const struct http_message *message, bool with_body)
 {
@@ -66,7 +66,6 @@ static bool send_message(struct http1_session *self, struct buffer *text,
             http_session_write(&self->base, message->blob->bytes, message->blob);
         }
     }
-    buffer_deinit(text);
     return complete;
 }
 
@@ -86,9 +85,8 @@ static void respond(struct http_stream *stream, const struct http_message *respo
     struct http1_session *self = http1_of(stream->session);
     bool last = !self->keep_alive || self->base.draining || !can_discard_rest(self);
     int status = response->head.status;
-    struct buffer text;
+    SCOPED_BUFFER(text, MAX_SENT_HEAD, NULL);
 
-    buffer_init(&text, MAX_SENT_HEAD, NULL);
     buffer_printf(&text, "HTTP/1.1 %d %s\r\n%s", status, http_status_text(status),
                   last ? "connection: close\r\n" : "");
     if (!send_message(self, &text, response, !stream->bodiless_response) || last) {
@@ -112,9 +110,8 @@ static struct http_stream *send_request(struct http_session *session,
 {
     struct http1_session *self = http1_of(session);
     const struct http_head *head = &request->head;
-    struct buffer text;
+    SCOPED_BUFFER(text, MAX_SENT_HEAD, NULL);
 
-    buffer_init(&text, MAX_SENT_HEAD, NULL);
     buffer_printf(&text, SLICE_FMT " " SLICE_FMT " HTTP/1.1\r\nhost: " SLICE_FMT "\r\n",
                   SLICE_ARG(head->method), SLICE_ARG(head->path), SLICE_ARG(head->authority));
     self->pending = send_message(self, &text, request, true);

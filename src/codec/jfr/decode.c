@@ -51,16 +51,13 @@ static void read_open_chunk(struct decoder *decoder, struct jfr_chunk *chunk)
 static enum status read_chunk(struct decoder *decoder, struct slice bytes, struct error *err)
 {
     struct jfr_chunk chunk;
-    struct arena arena;
-
-    arena_init_scratch(&arena, decoder->builder.profiles->arena);
+    SCRATCH_ARENA(arena, decoder->builder.profiles->arena);
     enum status status = jfr_chunk_open(&chunk, bytes, &arena, err);
 
     if (status == STATUS_OK) {
         read_open_chunk(decoder, &chunk);
         status = arena_check(&arena, err);
     }
-    arena_deinit(&arena);
     /* To wait would not help: these are all the bytes that there are. */
     if (status == STATUS_UNAVAILABLE) {
         status = err->status = STATUS_MALFORMED;

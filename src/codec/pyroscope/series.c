@@ -1,7 +1,7 @@
 #include "codec/pyroscope/series.h"
 
 #include "base/text.h"
-#include "codec/json/parse.h"
+#include "codec/json/document.h"
 #include "codec/protobuf/read.h"
 
 /* The field numbers of push.proto. */
@@ -98,29 +98,19 @@ enum status series_read_protobuf(struct slice request, struct arena *arena,
                                                          : status;
 }
 
-static struct json_node *member(struct json_node *object, const char *name)
-{
-    JSON_FOR_EACH_KEY (key, object) {
-        if (slice_is(json_node_text(key), name)) {
-            return key + 1;
-        }
-    }
-    return NULL;
-}
-
 static enum status read_json_series(struct json_node *object, struct arena *arena,
                                     struct series_list *list, struct error *err)
 {
     struct series series = {0};
 
-    JSON_FOR_EACH (label, member(object, "labels")) {
-        if (add_label(arena, &series.labels, json_node_text(member(label, "name")),
-                      json_node_text(member(label, "value")), err) != STATUS_OK) {
+    JSON_FOR_EACH (label, json_node_member(object, "labels")) {
+        if (add_label(arena, &series.labels, json_node_text(json_node_member(label, "name")),
+                      json_node_text(json_node_member(label, "value")), err) != STATUS_OK) {
             return err->status;
         }
     }
-    JSON_FOR_EACH (sample, member(object, "samples")) {
-        struct slice text = json_node_text(member(sample, "rawProfile"));
+    JSON_FOR_EACH (sample, json_node_member(object, "samples")) {
+        struct slice text = json_node_text(json_node_member(sample, "rawProfile"));
         uint8_t *bytes = arena_alloc(arena, text.len);
         size_t len = 0;
 
@@ -139,7 +129,7 @@ enum status series_read_json(struct slice request, struct arena *arena, struct s
     struct json_tree tree;
     enum status status = json_parse(request, true, arena, &tree, err);
 
-    JSON_FOR_EACH (series, status == STATUS_OK ? member(tree.root, "series") : NULL) {
+    JSON_FOR_EACH (series, status == STATUS_OK ? json_node_member(tree.root, "series") : NULL) {
         if ((status = read_json_series(series, arena, list, err)) != STATUS_OK) {
             break;
         }

@@ -257,7 +257,9 @@ static enum status write_list(struct render *render, struct stored_list list, st
     if (status == STATUS_OK && render->query->compares) {
         status = add_side(render, FLAME_BASE, parts, list.len, err);
     }
-    status = status == STATUS_OK ? write_result(render, out, err) : status;
+    if (status == STATUS_OK) {
+        status = write_result(render, out, err);
+    }
     for (uint32_t i = 0; i < list.len; i++) {
         arena_deinit(&parts[i].arena);
     }

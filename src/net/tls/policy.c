@@ -77,7 +77,6 @@ static bool is_repeated(const struct tls_names *names, size_t index)
 static void join(const struct tls_names *names, const char *(*translate)(const char *name),
                  struct buffer *list)
 {
-    buffer_init(list, SIZE_MAX, NULL);
     for (size_t i = 0; i < names->len; i++) {
         const char *name = translate(names->at[i]);
 
@@ -107,8 +106,8 @@ static bool set_versions(SSL_CTX *ssl, const struct tls_options *options)
 
 static bool set_algorithms(SSL_CTX *ssl, const struct tls_options *options)
 {
-    struct buffer ciphers;
-    struct buffer curves;
+    SCOPED_BUFFER(ciphers, SIZE_MAX, NULL);
+    SCOPED_BUFFER(curves, SIZE_MAX, NULL);
 
     join(&options->cipher_suites, tls_openssl_cipher_name, &ciphers);
     join(&options->curves, tls_usable_curve_name, &curves);
@@ -122,8 +121,6 @@ static bool set_algorithms(SSL_CTX *ssl, const struct tls_options *options)
     if (ok && options->curves.len > 0) {
         ok = curves.len > 0 && SSL_CTX_set1_groups_list(ssl, buffer_string(&curves)) == 1;
     }
-    buffer_deinit(&ciphers);
-    buffer_deinit(&curves);
     return ok;
 }
 

@@ -50,9 +50,7 @@ static const struct config_key partition_keys[] = {
              "`include_metadata`."},
     {CONFIG_KEY(struct partition_settings, cache_size, CONFIG_INT), .initial = "10000", .min = 1,
      .help = "The most batches that may be open. One more makes the oldest leave early."},
-    {.name = "idle_timeout",
-     .type = CONFIG_IGNORED,
-     .help = "A partition is forgotten as soon as its batch is sent."},
+    CONFIG_IGNORE("idle_timeout", "A partition is forgotten as soon as its batch is sent."),
     {0},
 };
 

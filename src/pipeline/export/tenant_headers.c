@@ -1,15 +1,6 @@
 #include "pipeline/export/tenant_headers.h"
 
-/* HTTP lets no such header in, but a Kafka record's may hold any bytes. */
-static bool has_control_character(struct slice value)
-{
-    for (size_t i = 0; i < value.len; i++) {
-        if ((value.data[i] < ' ' && value.data[i] != '\t') || value.data[i] == 0x7f) {
-            return true;
-        }
-    }
-    return false;
-}
+#include "http/message.h"
 
 static enum status select_header(const struct key_values *metadata, const char *name,
                                  struct buffer *tenant, struct error *err)
@@ -24,7 +15,8 @@ static enum status select_header(const struct key_values *metadata, const char *
             return error_set(err, STATUS_INVALID,
                              "the header %s came twice, so the tenant is not clear", name);
         }
-        if (has_control_character(pair->value.string)) {
+        /* HTTP lets no such header in, but a Kafka record's may hold any bytes. */
+        if (!http_header_value_valid(pair->value.string)) {
             return error_set(err, STATUS_INVALID, "the header %s has a control character", name);
         }
         if (pair->value.string.len > 0) {
