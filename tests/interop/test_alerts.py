@@ -38,6 +38,7 @@ EXPIRY = 'profrelay_tls_certificate_expiry_timestamp_seconds{component="otlp"}'
 SCRAPE_UP = 'profrelay_scrape_up{receiver="pprof",target="a:1"}'
 LAG = 'otelcol_kafka_receiver_offset_lag{topic="t",partition="0"}'
 DELIVERED = 'profrelay_kafka_records_total{topic="t",outcome="delivered"}'
+KAFKA_ERRORS = "profrelay_kafka_errors_total{}"
 SKIPPED = DELIVERED.replace("delivered", "skipped")
 
 # A relay that has had the passing troubles of any other, none of which is worth an alert.
@@ -62,7 +63,7 @@ HEALTHY = {
     LAG: "1000x60",
     DELIVERED: "0+1000x60",
     SKIPPED: ONCE_LONG_AGO,
-    "profrelay_kafka_errors_total{}": RISING,
+    KAFKA_ERRORS: RISING,
     DROPPED: ONCE_LONG_AGO,
     DROPPED.replace("refused", "returned"): RISING,
     DROPPED.replace("refused", "sender_left"): RISING,
@@ -101,7 +102,7 @@ FAULTS = [
     ("AggregateLeavingEarly", {"profrelay_aggregate_early_results_total{}": RISING}),
     ("KubernetesWatchDown", {"profrelay_k8s_watching{}": ZERO}),
     ("KafkaLagging", {LAG: "0+200x60"}),
-    ("KafkaLagging", {LAG: ONE, DELIVERED: ONCE_LONG_AGO}),
+    ("KafkaLagging", {LAG: ONE, DELIVERED: ONCE_LONG_AGO, KAFKA_ERRORS: ZERO}),
     ("KafkaUnreachable", {DELIVERED: ZERO, LAG: ZERO}),
     ("KafkaRecordsSkipped", {SKIPPED: ONCE_JUST_NOW}),
     ("DataDropped", {DROPPED: ONCE_JUST_NOW}),
