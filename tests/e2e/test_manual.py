@@ -192,7 +192,7 @@ def test_make_knows_the_targets_and_variables():
 
 
 def test_the_metrics_are_the_programs():
-    sources = "".join(file.read_text() for file in (ROOT / "src").rglob("*.c"))
+    sources = "".join(file.read_text() for file in (ROOT / "src").rglob("*.[ch]"))
     listed = set()
     for start, choices, end in named(r"^(profrelay_\w+)(?:\{([\w,]+)\}(?=_))?(\w*)(?:\{.*\})?$"):
         listed |= {start + choice + end for choice in choices.split(",")}

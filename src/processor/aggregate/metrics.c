@@ -3,29 +3,31 @@
 #include "pipeline/report.h"
 #include "telemetry/metrics.h"
 
-#define COUNTER(suffix, text, ...)                                                              \
-    {                                                                                           \
-        .name = "profrelay_aggregate_" suffix "_total", .help = (text), .type = METRIC_COUNTER, \
-        .labels = {                                                                             \
-            __VA_ARGS__                                                                         \
-        }                                                                                       \
+#define COUNTER(its_name, text, ...)                                                          \
+    {                                                                                         \
+        .name = (its_name), .help = (text), .type = METRIC_COUNTER, .labels = { __VA_ARGS__ } \
     }
 
 static const struct metric_family samples_in =
-    COUNTER("samples_in", "Samples that went into the results that were sent.", "processor");
-static const struct metric_family samples_out =
-    COUNTER("samples_out", "Samples in the results that were sent.", "processor");
+    COUNTER("profrelay_aggregate_samples_in_total",
+            "Samples that went into the results that were sent.", "processor");
+static const struct metric_family samples_out = COUNTER(
+    "profrelay_aggregate_samples_out_total", "Samples in the results that were sent.", "processor");
 static const struct metric_family bytes_in =
-    COUNTER("bytes_in", "Bytes of uncompressed OTLP that went into the results that were sent.",
-            "processor");
+    COUNTER("profrelay_aggregate_bytes_in_total",
+            "Bytes of uncompressed OTLP that went into the results that were sent.", "processor");
 static const struct metric_family bytes_out =
-    COUNTER("bytes_out", "Bytes of uncompressed OTLP in the results that were sent.", "processor");
-static const struct metric_family early = COUNTER(
-    "early_results", "Times that data left before the end of its window.", "processor", "reason");
+    COUNTER("profrelay_aggregate_bytes_out_total",
+            "Bytes of uncompressed OTLP in the results that were sent.", "processor");
+static const struct metric_family early =
+    COUNTER("profrelay_aggregate_early_results_total",
+            "Times that data left before the end of its window.", "processor", "reason");
 static const struct metric_family dropped =
-    COUNTER("dropped_samples", "Acknowledged samples that were lost.", "processor", "reason");
+    COUNTER("profrelay_aggregate_dropped_samples_total", "Acknowledged samples that were lost.",
+            "processor", "reason");
 static const struct metric_family damaged =
-    COUNTER("damaged_records", "Stored requests that could not be read back.", "processor");
+    COUNTER("profrelay_aggregate_damaged_records_total",
+            "Stored requests that could not be read back.", "processor");
 
 static void add(const struct aggregator *aggregator, const struct metric_family *family,
                 const char *reason, uint64_t amount)
