@@ -196,6 +196,17 @@ def test_a_full_disk_loses_no_part(relay, grpc_sink, tmp_path):
     assert 0 < len(teams_at(a)) == len(teams_at(b)) == taken < 20
 
 
+def test_a_refused_request_adds_nothing_to_a_sum(relay, grpc_sink):
+    a, b = grpc_sink(), grpc_sink()
+    config = by_routes({"a": a.exporter(), "b": away(b)}) | {"processors": {"aggregate": {}}}
+    config["service"]["pipelines"]["profiles/a"]["processors"] = ["aggregate"]
+    daemon = relay(config)
+    assert [send_grpc(daemon.grpc, teams("ants", "bees")).ok for _ in range(2)] == [True, False]
+    b.start()
+    daemon.stop()
+    assert a.view().totals == b.view().totals == {"samples/count": 1}
+
+
 def test_two_parts_for_one_queue_are_both_taken(relay, grpc_sink):
     sink = grpc_sink()
     config = by_routes({"a": sink.exporter(sending_queue={"queue_size": 1})})
