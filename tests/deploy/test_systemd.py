@@ -210,6 +210,15 @@ def test_a_wrong_configuration_fails_the_reload_and_changes_nothing(machine, bac
     assert (state(machine, "MainPID"), state(machine, "ActiveState")) == (pid, "active")
 
 
+def test_a_missing_file_fails_the_reload(machine, backend):
+    config = yaml.safe_load((machine.root / CONFIG).read_text())
+    config["extensions"]["bearertokenauth"] = {"filename": "/srv/no-token"}
+    config["service"]["extensions"].append("bearertokenauth")
+    (machine.root / CONFIG).write_text(yaml.safe_dump(config))
+    assert machine("systemctl reload profrelay || echo failed") == "failed"
+    wait_until(lambda: "no-token" in machine("journalctl --unit profrelay --priority err"))
+
+
 def test_a_busy_port_at_a_reload_shows_in_the_status(machine, backend):
     machine(f"sed -i s/localhost:4317/{backend.address}/ /{CONFIG}; systemctl reload profrelay")
     wait_until(lambda: "reload failed" in state(machine, "StatusText"))
