@@ -3,6 +3,7 @@
 #include "codec/flamegraph/tree.h"
 #include "profile/compact/compact.h"
 #include "profile/repair/repair.h"
+#include "profile/unit.h"
 #include "transform/enrich/enrich.h"
 #include "transform/enrich/frame_type.h"
 #include "transform/merge.h"
@@ -64,6 +65,31 @@ static struct weight weight_of(const struct profiles *profiles)
     struct weight sum = {0};
 
     add_weight(&sum, profiles);
+    return sum;
+}
+
+/* A preset rounds each Profile's parts of a count, such as millicounts, to whole ones. With
+ * negative values the result depends on their order, so it is not compared. */
+static struct weight rounded_weight_of(const struct profiles *profiles)
+{
+    struct weight sum = weight_of(profiles);
+
+    for (struct profile_cursor at = {0}; !sum.huge && profiles_next(profiles, &at);) {
+        uint64_t parts =
+            (uint64_t)unit_parts_of_count(profiles_string(profiles, at.profile->sample_type.unit));
+        uint64_t total = 0;
+
+        VECTOR_FOR_EACH (sample, at.profile->samples) {
+            VECTOR_FOR_EACH (value, sample->values) {
+                total += (uint64_t)*value;
+                sum.huge |= parts > 1 && *value < 0;
+            }
+        }
+        uint64_t excess = total - (total + parts / 2) / parts;
+
+        sum.total -= excess;
+        sum.positive -= excess;
+    }
     return sum;
 }
 
@@ -253,7 +279,7 @@ static bool apply(struct trial *trial, struct profiles *profiles)
 {
     enum backend backend = (enum backend)(trial->variant % BACKENDS);
     const struct preset *preset = preset_of(backend);
-    struct weight before = weight_of(profiles);
+    struct weight before = rounded_weight_of(profiles);
     struct changes changes = {0};
     struct profiles twice;
 
