@@ -23,6 +23,11 @@ struct slice line_name(const struct profiles *profiles, const struct line *line)
     return profiles_string(profiles, line_name_index(profiles, line));
 }
 
+static bool is_separator(uint8_t byte)
+{
+    return byte == '$' || byte == '.' || byte == '/' || byte == '+';
+}
+
 static size_t word_end(struct slice text, size_t at)
 {
     while (at < text.len && isalnum(text.data[at])) {
@@ -45,8 +50,7 @@ struct slice name_across_runs(struct slice name, struct arena *arena)
         size_t end = start;
 
         /* No method's name starts with a digit. */
-        while (end + 1 < name.len && memchr("$./+", name.data[end], 4) != NULL &&
-               isdigit(name.data[end + 1])) {
+        while (end + 1 < name.len && is_separator(name.data[end]) && isdigit(name.data[end + 1])) {
             end = word_end(name, end + 1);
         }
         return arena_printf(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(slice_head(name, start)),

@@ -64,7 +64,7 @@ static void forget_retired(struct profile_store *store, int64_t now, size_t cap)
         if (retired->expiry > now && store->retired_bytes <= cap) {
             return;
         }
-        list_remove(&retired->link);
+        list_pop(&store->retired);
         store->complete_since = retired->retired;
         store->retired_bytes -= counted_size(retired->bytes.len);
         stored_profile_unref(retired);
