@@ -1,11 +1,12 @@
 """Many targets keep to their share of memory and of descriptors."""
 
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from support import Answer, build, send_http, wait_until
+from support import Answer, address, build, send_http, wait_until
 from support.discovery import series
 from support.pprof import build_pprof
 from support.setups import forwarding, receiving
@@ -71,12 +72,15 @@ def test_large_heaps_leave_memory_to_pushes(relay, http_sink, knows_seconds):
     urls = [f"{target.url}/{n}" for n in range(50)]
     config = scraping(urls, profiles=["allocations"], collection_interval="1s")
     limiter = {"check_interval": "1s", "limit_mib": 16, "spike_limit_mib": 0}
+    page = address()
+    config["extensions"] = {"status_page": {"endpoint": page}}
     daemon = relay({**config, "processors": {"memory_limiter": limiter}})
     if knows_seconds:
         wait_until(lambda: daemon.metric("otelcol_receiver_accepted_profile_samples") >= 40)
         wait_each_up(daemon, urls)
     else:
-        daemon.wait_log("previous counts do not fit")
+        status = partial(send_http, page, path="/api/status", method="GET")
+        wait_until(lambda: "previous counts do not fit" in status().message)
         # Ten baselines fit. On a busy machine, some of those targets lose an answer too.
         wait_until(lambda: 40 <= daemon.metric(LEFT_OUT, reason="memory") < 50)
         wait_until(lambda: 0 < daemon.metric("profrelay_scrape_up") <= 10)
