@@ -50,7 +50,7 @@ def _started(config: Config, ours: bool = True) -> Iterator[Daemon]:
 def _configs(broker: str, topic: str, compression: str, backend: str) -> tuple[Config, Config]:
     """Both wait for all replicas, and commit after the backend has answered."""
     producer = {"required_acks": -1, "compression": compression}
-    writer = edge(broker, profiles={"topic": topic}, producer=producer)
+    writer = edge(broker, profiles={"topic": topic}, producer=producer, timeout="60s")
     receiver = {"brokers": [broker], "profiles": {"topics": [topic]}, "group_id": topic}
     waiting = {"wait_for_result": True}
     writer["exporters"]["kafka"]["sending_queue"] = waiting

@@ -110,8 +110,9 @@ static const struct config_key keys[] = {
     SIGNAL_TOPIC("traces", SIGNAL_TRACES),
     SIGNAL_TOPIC("metrics", SIGNAL_METRICS),
     SIGNAL_TOPIC("logs", SIGNAL_LOGS),
-    {KEY(timeout, CONFIG_DURATION), .initial = "5s",
-     .help = "The time limit for one attempt to send. 0 means no limit."},
+    {KEY(timeout, CONFIG_DURATION), .initial = "30s",
+     .help = "The time limit for one attempt to send. 0 means no limit. The next attempt may "
+             "store the record a second time."},
     {KEY(producer, CONFIG_BLOCK), .schema = CONFIG_NESTED(producer_keys),
      .help = "Says how records are written."},
     {KEY(record_partitioner, CONFIG_BLOCK), .schema = CONFIG_NESTED(partitioner_keys),
