@@ -257,9 +257,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "push": push,
     "aggregate": lambda: aggregation.measure(table, row),
     "symbols": symbols,
-    "kafka": lambda: kafka_tiers.measure(
-        {"small": SMALL, "eBPF": EBPF, "medium": MEDIUM}, table, row
-    ),
+    "kafka": lambda: kafka_tiers.measure({"eBPF": EBPF, "medium": MEDIUM}, table, row),
     "scraping": lambda: scraping.measure(table, row),
 }
 
