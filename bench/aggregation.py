@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import http.client
 import itertools
+import signal
 import statistics
 import tempfile
 import time
@@ -70,6 +71,8 @@ def cost(bodies: list[bytes], aggregate: dict[str, Any] | None, compression: str
     with relay(aggregate, compression) as (daemon, _):
         before = cpu_ms(daemon)
         send(daemon, iter(bodies))
+        if aggregate:
+            daemon.signal(signal.SIGHUP)  # Ends the window, however long the sending took.
         accepted = daemon.metric("otelcol_receiver_accepted_profile_samples")
         while aggregate and daemon.metric("profrelay_aggregate_samples_in_total") < accepted:
             time.sleep(1)  # Each look at the metrics costs the relay some CPU.
@@ -113,7 +116,7 @@ def measure(table: Printer, row: Printer) -> None:
         bodies = replicas(files)
         for compression in ("none", "gzip"):
             turns = [
-                (cost(bodies, None, compression), cost(bodies, {"window": "3s"}, compression))
+                (cost(bodies, None, compression), cost(bodies, {"window": "1h"}, compression))
                 for _ in range(TURNS)
             ]
             ratio = statistics.median(merged / relayed for relayed, merged in turns)
