@@ -28,8 +28,9 @@ static void settle(struct aggregator *aggregator, struct receipt *receipt,
     if (waiter != NULL && has_failed && !job_result_is_temporary(&waiter->result)) {
         waiter->result = *result;
     }
-    receipt_unref(aggregator, receipt);
-    if (waiter != NULL && receipt->pending == 1) {
+    if (waiter == NULL) {
+        receipt_unref(aggregator, receipt);
+    } else if (--receipt->pending == 1) { /* The last is the waiter's job. */
         receipt->waiter = NULL;
         waiter->done(waiter);
     }

@@ -74,7 +74,7 @@ static void cover_time(struct summed_profile *profile, const struct addend *adde
 
 static void drop_earlier_copy(struct sum *sum, struct list *pieces, const struct addend *piece)
 {
-    struct list *member = pieces->prev;
+    struct list *member = piece->link.prev;
 
     for (unsigned i = 0; member != pieces && i < MAX_PIECES_SEARCHED; i++, member = member->prev) {
         if (ADDEND_OF(member)->content == piece->content) {
@@ -98,10 +98,10 @@ static void keep_if_latest(struct sum *sum, struct addend *addend)
     if (addend->time > series->time || (addend->time == 0 && series->commit != sum->commits)) {
         sum_discard(sum, &series->pieces);
     }
-    drop_earlier_copy(sum, &series->pieces, addend);
     series->time = addend->time;
     series->commit = sum->commits;
     list_append(&series->pieces, &addend->link);
+    drop_earlier_copy(sum, &series->pieces, addend);
 }
 
 void sum_commit(struct sum *sum, struct list *addends)
