@@ -27,7 +27,7 @@ def relay(
     aggregate: dict[str, Any] | None, compression: str = "none"
 ) -> Iterator[tuple[Daemon, HttpSink]]:
     sink = HttpSink()
-    processors = {"enrich": {}} | ({"aggregate": aggregate} if aggregate else {})
+    processors: dict[str, Any] = {"enrich": {}} | ({"aggregate": aggregate} if aggregate else {})
     with tempfile.TemporaryDirectory() as folder:
         daemon = Daemon(Path(folder), forwarding(sink, processors, compression=compression))
         try:
