@@ -6,7 +6,7 @@
 
 #include "component/response_headers.h"
 #include "http/grpc.h"
-#include "pipeline/job.h"
+#include "pipeline/job/job.h"
 #include "receiver/upload_settings.h"
 
 struct upload;

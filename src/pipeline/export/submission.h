@@ -21,7 +21,7 @@ enum outlook {
     OUTLOOK_ROOM,
 };
 
-/* The highest goes first: see pipeline/job_order.h. */
+/* The highest goes first: see pipeline/job/order.h. */
 enum turn { TURN_USUAL, TURN_DOUBTFUL, TURN_FULL };
 
 /* Submissions that follow each other in a job. */

@@ -1,5 +1,5 @@
 /* Makes a closed window into one request, and sends that down the rest of the pipeline. */
-#include "pipeline/job.h"
+#include "pipeline/job/job.h"
 #include "pipeline/report.h"
 #include "processor/aggregate/aggregator.h"
 #include "processor/aggregate/metrics.h"

@@ -4,7 +4,7 @@
 
 #include "os/file.h"
 #include "os/timer.h"
-#include "pipeline/job.h"
+#include "pipeline/job/job.h"
 #include "receiver/files/file_time.h"
 #include "receiver/files/path_attributes.h"
 #include "receiver/files/scan.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/utf8.h"
-#include "pipeline/job.h"
+#include "pipeline/job/job.h"
 #include "receiver/kafka/internal.h"
 
 #define MAX_RECORD (64 * MIB)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "pipeline/job.h"
+#include "pipeline/job/job.h"
 #include "receiver/pprof/health.h"
 #include "receiver/pprof/options.h"
 #include "receiver/pprof/pages.h"

@@ -1,4 +1,4 @@
-#include "pipeline/job_loop.h"
+#include "pipeline/job/loop.h"
 
 #include "os/thread_pool.h"
 #include "pipeline/graph_internal.h"

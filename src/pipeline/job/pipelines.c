@@ -1,4 +1,4 @@
-#include "pipeline/job_pipelines.h"
+#include "pipeline/job/pipelines.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
 #define PIPELINE_JOB_WORKER_H
 
 #include "component/memory_budget.h"
-#include "pipeline/job_wait.h"
+#include "pipeline/job/wait.h"
 #include "pipeline/observer.h"
 #include "profile/totals.h"
 

@@ -1,7 +1,7 @@
 /* Carries one request through the pipelines of its receiver. The receiver opens a job, fills in its
  * request and body, and submits it. All calls are on the loop. */
-#ifndef PIPELINE_JOB_H
-#define PIPELINE_JOB_H
+#ifndef PIPELINE_JOB_JOB_H
+#define PIPELINE_JOB_JOB_H
 
 #include "component/component.h"
 #include "pipeline/request.h"

@@ -1,4 +1,4 @@
-#include "pipeline/job_wait.h"
+#include "pipeline/job/wait.h"
 
 #include "component/memory_budget.h"
 

@@ -3,7 +3,7 @@
 #ifndef PIPELINE_JOB_PIPELINES_H
 #define PIPELINE_JOB_PIPELINES_H
 
-#include "pipeline/job_worker.h"
+#include "pipeline/job/worker.h"
 
 /* The most memory that one model may take. As a rule the memory budget refuses it sooner. */
 #define MAX_MODEL_SIZE (2048 * MIB)

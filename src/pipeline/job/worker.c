@@ -1,9 +1,9 @@
-#include "pipeline/job_worker.h"
+#include "pipeline/job/worker.h"
 
 #include "codec/otlp/resources.h"
 #include "codec/otlp_json/resources.h"
 #include "codec/protobuf/read.h"
-#include "pipeline/job_pipelines.h"
+#include "pipeline/job/pipelines.h"
 #include "pipeline/report.h"
 #include "profile/repair/repair.h"
 #include "telemetry/own_context.h"

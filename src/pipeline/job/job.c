@@ -1,27 +1,20 @@
-#include "pipeline/job.h"
+#include "pipeline/job/job.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "os/timer.h"
 #include "pipeline/graph_internal.h"
-#include "pipeline/job_loop.h"
-#include "pipeline/job_order.h"
-#include "pipeline/refusals.h"
+#include "pipeline/job/loop.h"
+#include "pipeline/job/metrics.h"
+#include "pipeline/job/order.h"
 #include "telemetry/clock.h"
-#include "telemetry/metrics.h"
-
-/* What a refused sender is asked to wait, unless a backend has asked for more. */
-#define RETRY_DELAY (1 * SECOND)
 
 /* Up to this, the work on a body is brief. A compressed one counts four times. */
 #define BRIEF_BODY (32 * KIB)
 
 /* How often a request that waits for its processors asks them. */
 #define WAIT_POLL (10 * MILLISECOND)
-
-enum { MAX_COUNTED_TYPES = 16 };
 
 struct job {
     struct job_work work;
@@ -38,44 +31,6 @@ struct job {
     uint32_t pending; /* Submissions that are with their queues. */
     enum turn turn;
 };
-
-#define SAMPLES(outcome, text)                                                  \
-    {                                                                           \
-        .name = "otelcol_receiver_" outcome "_profile_samples", .help = (text), \
-        .type = METRIC_COUNTER, .labels = {                                     \
-            "receiver",                                                         \
-            "transport",                                                        \
-            "sample_type"                                                       \
-        }                                                                       \
-    }
-
-static const struct metric_family accepted_samples =
-    SAMPLES("accepted", "Samples pushed into the pipeline.");
-static const struct metric_family refused_samples =
-    SAMPLES("refused", "Samples that could not be pushed into the pipeline.");
-static const struct metric_family failed_samples =
-    SAMPLES("failed", "Samples lost to an internal error.");
-static const struct metric_family requests = {.name = "profrelay_requests_total",
-                                              .help = "Requests that were accepted.",
-                                              .type = METRIC_COUNTER,
-                                              .labels = {"receiver", "signal", "revision"}};
-static const struct metric_family refusals = {.name = "profrelay_refusals_total",
-                                              .help = "Requests that were refused.",
-                                              .type = METRIC_COUNTER,
-                                              .labels = {"receiver", "transport", "reason"}};
-
-void job_declare_metrics(const struct component *receiver, const char *transport)
-{
-    for (enum status status = STATUS_OK + 1; status <= STATUS_SYSTEM; status++) {
-        METRIC_DECLARE(&refusals, receiver->id, transport, status_name(status));
-    }
-    for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
-        if (receiver->signals & 1U << signal) {
-            METRIC_DECLARE(&requests, receiver->id, signals[signal].name,
-                           signal == SIGNAL_PROFILES ? revision_names[REVISION_CURRENT] : "");
-        }
-    }
-}
 
 struct job *job_open(struct component *receiver, enum signal signal, size_t body_limit)
 {
@@ -138,51 +93,6 @@ static void job_free(struct job *job)
     free(job);
 }
 
-static void count_refusal(struct component *receiver, const struct sender *sender,
-                          struct job_result *result)
-{
-    const char *reason = status_name(result->error.status);
-
-    if (result->retryable && result->retry_after == 0) {
-        result->retry_after = RETRY_DELAY;
-    }
-    metric_add(METRIC(&refusals, receiver->id, sender->transport, reason), 1);
-    refusals_note(receiver->id, sender, &result->error);
-    log_warn(&receiver->log, "Refused a request.", LOG_STRING("reason", reason),
-             LOG_STRING("error", result->error.message), LOG_SLICE("sender", sender->host));
-}
-
-void job_refuse(struct component *receiver, const struct sender *sender, const struct error *why,
-                struct job_result *result)
-{
-    *result = (struct job_result){.error = *why,
-                                  .retryable = why->status == STATUS_NO_MEMORY ||
-                                               why->status == STATUS_UNAVAILABLE};
-    count_refusal(receiver, sender, result);
-}
-
-static void count_samples(const struct job *job, bool accepted)
-{
-    const char *receiver = job->work.receiver->id;
-    const char *transport = job->request.sender.transport;
-    const struct totals *totals = &job->work.totals;
-
-    for (uint32_t i = 0; i < totals->len; i++) {
-        const struct total *total = &totals->at[i];
-        int64_t samples = (int64_t)total->samples;
-        char type[METRIC_MAX_VALUE] = "<other>";
-
-        if (i < MAX_COUNTED_TYPES) {
-            snprintf(type, sizeof type, SLICE_FMT ":" SLICE_FMT,
-                     SLICE_ARG(total->type.len > 0 ? total->type : SLICE("<unset>")),
-                     SLICE_ARG(total->unit.len > 0 ? total->unit : SLICE("<unset>")));
-        }
-        metric_add(METRIC(&accepted_samples, receiver, transport, type), accepted ? samples : 0);
-        metric_add(METRIC(&refused_samples, receiver, transport, type), accepted ? 0 : samples);
-        metric_add(METRIC(&failed_samples, receiver, transport, type), 0);
-    }
-}
-
 /* A sender that keeps the data must send it again if any exporter may yet take it. */
 static const struct job_result *find_kept_failure(const struct job *job)
 {
@@ -216,16 +126,6 @@ static const struct job_result *find_refusal(const struct job *job)
     return refusal;
 }
 
-static const char *revision_label(const struct job *job)
-{
-    enum revision revision = job->work.result.revision;
-
-    if (job->request.signal != SIGNAL_PROFILES) {
-        return "";
-    }
-    return revision != REVISION_AUTO ? revision_names[revision] : "ambiguous";
-}
-
 /* The sender will not try again, so an exporter that did not take the request has lost it. */
 static void count_accepted(struct job *job)
 {
@@ -239,24 +139,6 @@ static void count_accepted(struct job *job)
     }
 }
 
-/* What a holder sends on has been counted when it was received. */
-static void count_request(struct job *job)
-{
-    struct job_result *result = &job->work.result;
-
-    if (holder_of(job->work.receiver) != NULL) {
-        return;
-    }
-    count_samples(job, result->error.status == STATUS_OK);
-    if (result->error.status != STATUS_OK) {
-        count_refusal(job->work.receiver, &job->request.sender, result);
-        return;
-    }
-    metric_add(METRIC(&requests, job->work.receiver->id, signals[job->request.signal].name,
-                      revision_label(job)),
-               1);
-}
-
 static void conclude(struct job *job)
 {
     struct job_result *result = &job->work.result;
@@ -265,7 +147,10 @@ static void conclude(struct job *job)
     if (refusal != NULL) {
         *result = *refusal;
     }
-    count_request(job);
+    /* What a holder sends on has been counted when it was received. */
+    if (holder_of(job->work.receiver) == NULL) {
+        job_count(&job->work);
+    }
     if (result->error.status != STATUS_OK) {
         observe_retraction(job->work.receiver, &job->request, &job->work.observation);
     } else {

@@ -7,7 +7,7 @@
 #ifndef PIPELINE_JOB_LOOP_H
 #define PIPELINE_JOB_LOOP_H
 
-#include "pipeline/job_worker.h"
+#include "pipeline/job/worker.h"
 
 #define LOOP_MAX_REQUEST (256 * KIB) /* Inflated. */
 #define LOOP_MAX_MEMORY (4 * MIB)

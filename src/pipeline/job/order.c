@@ -1,4 +1,4 @@
-#include "pipeline/job_order.h"
+#include "pipeline/job/order.h"
 
 #include "pipeline/queue/sending_queue.h"
 

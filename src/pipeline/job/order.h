@@ -6,7 +6,7 @@
 #ifndef PIPELINE_JOB_ORDER_H
 #define PIPELINE_JOB_ORDER_H
 
-#include "pipeline/job_worker.h"
+#include "pipeline/job/worker.h"
 
 /* Sets each submission's `outlook` and `turn`, if the pipelines have divided the request. Returns
  * the first turn. */
