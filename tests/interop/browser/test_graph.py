@@ -1,21 +1,16 @@
-"""The status page and the flame graph's file, in Chromium, while senders keep running."""
+"""The flame graph, on the status page and as a file."""
 
 import gzip
-import json
 import re
-import signal
 import subprocess
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from support import (
-    DATA,
     Answer,
     View,
-    address,
     build,
     corpus,
     encode,
@@ -23,163 +18,29 @@ from support import (
     send_http,
     wait_until,
 )
-from support.browser import Browser
-from support.page import Page, Traffic
-from support.setups import field
-from support.watching import QUICK, put
+from support.flame_graph import (
+    FIGURES,
+    MARKUP,
+    MATCHES,
+    NAME,
+    NOTICE,
+    SEARCH,
+    SHOP,
+    SLOWER,
+    choose,
+    drawn,
+    move,
+    pixel,
+    point,
+    press,
+    profile,
+    table,
+    wait_update,
+    wait_zoom,
+)
+from support.page import Page
 
 pytestmark = pytest.mark.xdist_group("browser")  # One worker runs them all, in one browser.
-
-MARKUP = "</script><img src=x onerror=document.title='run'>"
-ROW = 19  # Pixels.
-NAME, FIGURES, MATCHES = ".flame-name", ".flame-figures", ".flame-matches"
-SEARCH, NOTICE = "[name=search]", "#flame .notice"
-
-# 100 in all. `parse` has 30 of its own and 40 with `read`, and `parseAll` calls itself.
-SHOP = {
-    "main;parse": 30,
-    "main;parse;read": 10,
-    "main;parseAll;parseAll": 15,
-    "main;render;read": 25,
-    "main;render;paint": 20,
-}
-SLOWER = {**SHOP, "main;parse": 130}
-
-
-def profile(stacks=SHOP, service="shop", version="1.0", **options):
-    """Each stack's weight is divided between two threads."""
-    samples = [
-        {"stack": stack.split(";")[::-1], "values": [part], "attributes": {"thread.name": thread}}
-        for stack, weight in stacks.items()
-        for thread, part in (("one", weight - 4), ("two", 4))
-    ]
-    resource = {"service.name": service, "service.version": version}
-    return build(*samples, resource=resource, **options)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    started = Browser()
-    yield started
-    started.driver.quit()
-
-
-@pytest.fixture
-def browser(relay, chromium):
-    """It leaves the page before the daemon ends, and must have nothing to complain of."""
-    chromium.screen()
-    chromium.complaints()
-    yield chromium
-    complaints = chromium.complaints()
-    chromium.driver.get("about:blank")
-    assert complaints == []
-
-
-@pytest.fixture
-def traffic(relay):
-    """`traffic(daemon, *requests)` keeps sending them until the test ends."""
-    started = []
-
-    def start(daemon, *requests):
-        started.append(Traffic(daemon.http, *requests))
-        return started[-1]
-
-    yield start
-    for one in started:
-        one.stop()
-
-
-@pytest.fixture
-def live(relay, browser, traffic):
-    """`live(*requests)` opens the page of a new relay, which keeps getting these requests."""
-
-    def start(*requests, args=(), view=""):
-        daemon = relay(args=args)
-        for request in requests:
-            assert send_http(daemon.http, request).ok
-        sending = traffic(daemon, *requests)
-        browser.driver.get(f"http://{daemon.status_page}/#{view}")
-        browser.wait_text(FIGURES, "%")
-        return daemon, sending
-
-    return start
-
-
-@pytest.fixture
-def open_file(browser, tmp_path):
-    def convert(request):
-        (tmp_path / "recorded.otlp").write_bytes(encode(request))
-        run("convert", tmp_path / "recorded.otlp", tmp_path / "g.html", "--to=html")
-        browser.driver.get((tmp_path / "g.html").as_uri())
-        browser.wait_text(NAME, "all")
-
-    return convert
-
-
-def move(browser, selector, share, y, actions=None):
-    """Moves the pointer to a share of the element's width."""
-    script = (
-        "arguments[0].scrollIntoView({block: 'center'});return arguments[0].getBoundingClientRect()"
-    )
-    box = browser.run(script, browser.find(selector))
-    actions = actions or ActionChains(browser.driver, duration=0)
-    x = box["x"] + share * box["width"]
-    actions.w3c_actions.pointer_action.move_to_location(int(x), int(box["y"] + y))
-    return actions
-
-
-def point(browser, share, depth):
-    return move(browser, "canvas", share, (depth + 0.5) * ROW)
-
-
-def wait_update(browser):
-    """Until the graph has been drawn again, with more requests."""
-    before = browser.run("return document.getElementById('pprof').href")
-    wait_until(lambda: browser.run("return document.getElementById('pprof')?.href") != before)
-
-
-def table(browser):
-    """Each function, in the table's order, with the shares and changes in its cells."""
-    rows = browser.run(
-        "return [...document.querySelectorAll('.functions tbody tr')]"
-        ".map(row => [...row.cells].map(cell => cell.textContent))"
-    )
-    return {
-        name: [cell.split()[-1].replace(".00%", "%") for cell in cells] for name, *cells in rows
-    }
-
-
-def drawn(browser):
-    """The total and the requests of one drawing, and the addresses of its two downloads."""
-    figures, covered, *links = browser.run(
-        "const find = (selector) => document.querySelector(selector);"
-        "return [find(arguments[0]).textContent, find('#covered').textContent,"
-        " find('#otlp').href, find('#pprof').href]",
-        FIGURES,
-    )
-    total, requests = (int(text.split()[0].replace(",", "")) for text in (figures, covered))
-    return total, requests, links
-
-
-def wait_zoom(browser, zoomed=True):
-    wait_until(lambda: browser.find("[name=reset]").is_enabled() == zoomed, "the zoom")
-
-
-def press(browser, *keys):
-    browser.find("canvas").send_keys(*keys)
-    return browser.text(NAME)
-
-
-def choose(browser, select, value):
-    browser.find(f"{select} option[value='{value}']").click()
-
-
-def pixel(browser, share, depth):
-    script = (
-        "const [canvas, share, y] = arguments;"
-        "return [...canvas.getContext('2d').getImageData(canvas.width * share, y, 1, 1).data]"
-    )
-    return browser.run(script, browser.find("canvas"), share, depth * ROW + 2)
 
 
 @pytest.mark.parametrize("takes_pyroscope", ["true", "false"])
@@ -456,137 +317,6 @@ def test_markup_from_a_peer_stays_text(browser, live, open_file, http_sink):
     check()
     open_file(request)
     check()
-
-
-def test_trouble_says_who_and_why_and_comes_first_on_a_phone(browser, live, http_sink, tmp_path):
-    target, sink, watched = address(), http_sink(), tmp_path / "watched"
-    rejection = field(1, b"\x08\x01" + field(2, b"no such tenant"))
-    sink.answer = Answer(body=rejection, headers={"content-type": "application/x-protobuf"})
-    watched.mkdir()
-    (watched / "broken.pprof").write_bytes(gzip.compress(b"\xff" * 50))
-    args = ["--to", f"grpc://{address()}", "--to", sink.url, "--scrape", f"http://{target}"]
-    args += ["--watch", watched, "--set", "receivers.files.settle_time=10ms"]
-    name = "com.example." * 20 + "Parser.parse"
-    browser.screen(360, 740)
-    daemon, _ = live(profile({name: 9}, service="long" * 60), args=args)
-    assert send_http(daemon.http, b"junk").status == 400
-
-    for trouble in ("exporter is failing", "backend rejects", "1 target down", "refused"):
-        browser.wait_text("#state", trouble)
-    assert "Receiving" not in browser.text("#state")
-    exporters, targets = browser.text("#exporters"), browser.text("#targets")
-    assert "Connection refused" in exporters and "no such tenant" in exporters
-    assert "Delivering" not in exporters and "rejected by the backend" in exporters
-    assert all(part in targets for part in (target, "Down", "Connection refused", "since"))
-    browser.wait_text("#refused", "broken.pprof")
-    browser.wait_text("#refused", "is truncated")
-    assert all(part in browser.text("#refused") for part in ("127.0.0.1", "malformed", "s ago"))
-
-    tops = [browser.find(one).rect["y"] for one in ("#refused", "#exporters", "#targets")]
-    assert max(tops) < browser.find("#senders").rect["y"]
-    assert browser.run("return document.documentElement.scrollWidth") <= 360
-    text, cell = browser.find(".functions bdi").rect, browser.find(".functions td").rect
-    assert text["x"] < cell["x"] < text["x"] + text["width"] <= cell["x"] + cell["width"]
-    browser.driver.get("about:blank")
-    daemon.kill()
-
-
-def open_configured(relay, browser, config):
-    page = address()
-    daemon = relay({**config, "extensions": {"status_page": {"endpoint": page}}})
-    browser.driver.get(f"http://{page}/")
-    return daemon
-
-
-def test_each_folder_and_target_is_a_sender_and_aggregate_shows_its_saving(
-    relay, browser, traffic, http_sink, tmp_path
-):
-    targets, folder = [http_sink(), http_sink()], tmp_path / "watched"
-    for target in targets:
-        target.answer = Answer(body=(DATA / "go-cpu.pprof").read_bytes())
-    (tmp_path / "targets.json").write_text(json.dumps([{"targets": [t.url for t in targets]}]))
-    folder.mkdir()
-    for number in range(3):
-        put(folder / f"{number}.otlp", number)
-    found = [{"files": [str(tmp_path / "targets.json")]}]
-    receivers = {
-        "otlp": {},
-        "files": {"include": [str(folder)], **QUICK},
-        "pprof": {"file_sd_configs": found, "profiles": ["goroutines"]},
-    }
-    config = {"receivers": receivers, "processors": {"aggregate": {"window": "1s"}}}
-    traffic(open_configured(relay, browser, config), *[profile()] * 4)
-
-    for source in ("3 requests", *(f"{target.url} · scrape" for target in targets), "shop"):
-        browser.wait_text("#senders", source)
-    assert browser.text("#senders").count(f"{folder} · file") == 1
-    assert browser.find("#senders-title").get_attribute("data-count") == "4"
-    assert browser.text("#targets").count("Up") == 2 and browser.text("#state") == "Receiving"
-    wait_until(lambda: 20 < float(browser.text("#saving strong").rstrip("%") or 0) < 100)
-
-
-def test_faults_are_shown_and_what_a_full_queue_refuses_is_no_throughput(
-    relay, browser, traffic, authority, tmp_path
-):
-    targets, folder, broker = tmp_path / "targets.json", tmp_path / "watched", address()
-    targets.write_text("[")
-    secure = {"endpoint": address(), "tls": authority.issue()._asdict()}
-    receivers = {
-        "otlp": {},
-        "otlp/tls": {"protocols": {"http": secure}},
-        "files": {"include": [str(folder)], **QUICK},
-        "pprof": {"file_sd_configs": [{"files": [str(targets)]}]},
-        "kafka": {"brokers": [broker]},
-    }
-    exporters = {"nop": {}, "kafka": {"brokers": [broker], "sending_queue": {"queue_size": 2}}}
-    daemon = open_configured(relay, browser, {"receivers": receivers, "exporters": exporters})
-    traffic(daemon, profile())
-    with suppress(OSError):
-        send_http(secure["endpoint"], profile())
-    daemon.configure("receivers: [")
-    daemon.signal(signal.SIGHUP)
-
-    for cause in ("Connection refused", str(targets), f"cannot list {folder}", "not speak TLS"):
-        browser.wait_text("#faults", cause)
-    for summary in ("A receiver is failing", "The reload failed", "TLS handshakes failed"):
-        browser.wait_text("#state", summary)
-    browser.wait_text("#refused", "times since")
-    browser.wait_text("#throughput .tile", "\n2 in all")
-    browser.wait_text(FIGURES, "200 (100%)")
-    assert browser.text("#exporters h3") == "kafka"
-
-    folder.mkdir()
-    targets.write_text("[]")
-    wait_until(lambda: str(tmp_path) not in browser.text("#faults"))
-    browser.driver.get("about:blank")
-    daemon.kill()
-
-
-def test_an_exporter_that_drops_is_not_shown_as_delivering(browser, live, http_sink):
-    sink = http_sink()
-    sink.script(Answer(400, "not this one"))
-    live(profile(), args=["--to", sink.url])
-    browser.wait_text("#state", "Data was dropped")
-    assert "Dropping" in browser.text("#exporters") and "10 dropped" in browser.text("#exporters")
-
-
-def test_a_frozen_relay_and_a_restart_are_shown(browser, live):
-    daemon, sending = live(profile())
-    browser.find("#live").click()
-    browser.run("getSelection().selectAllChildren(document.body)")
-    daemon.signal(signal.SIGSTOP)
-    try:
-        browser.wait_text("#state", "does not answer")
-    finally:
-        daemon.kill()
-    sending.requests = (profile({"main;other": 5}),)
-    daemon.start()
-    browser.run("getSelection().removeAllRanges()")
-    browser.wait_text("#problem", "has restarted")
-    assert table(browser) == {} and browser.text("#downloads") == ""
-    browser.find("#live").click()
-    wait_until(lambda: set(table(browser)) == {"main", "other"})
-    assert all("/api/" in complaint for complaint in browser.complaints())
 
 
 def test_the_graph_works_by_keyboard_by_thread_and_in_the_dark(browser, open_file):
