@@ -32,8 +32,10 @@ struct holder_ops {
     enum status (*stage)(struct component *self, struct submission *submission,
                          const struct profiles *profiles, struct changes *changes,
                          struct error *err);
-    /* These two are as sending_queue_enqueue() and sending_queue_cancel(). `was_observed` is for
-     * the `is_observed` of the request that carries the data on. */
+    /* These three are as sending_queue_outlook(), sending_queue_enqueue() and
+     * sending_queue_cancel(). `was_observed` is for the `is_observed` of the request that carries
+     * the data on. */
+    struct outlook (*outlook)(const struct submission *submission);
     void (*commit)(struct submission *submission, bool was_observed);
     void (*cancel)(struct submission *submission);
     /* When the job ends, if `staged` is set, whether or not `stage` succeeded. `is_lost`

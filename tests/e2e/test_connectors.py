@@ -23,6 +23,10 @@ def teams_at(sink):
     return [r["team"] for r in View(*(r.body for r in sink.received)).resources]
 
 
+def weight_at(sink):
+    return sum(s.weight for s in View(*(r.body for r in list(sink.received))).samples)
+
+
 def to(*names, **keys):
     return {"pipelines": [f"profiles/{name}" for name in names], **keys}
 
@@ -182,18 +186,46 @@ def test_the_other_parts_follow_one_that_waited_for_room(relay, grpc_sink):
     assert (teams_at(a), teams_at(b)) == (["ants"], ["bees"] * 2)
 
 
-def test_a_full_disk_loses_no_part(relay, grpc_sink, tmp_path):
-    a, b = grpc_sink(), grpc_sink()
-    config = by_routes({"a": a.exporter(), "b": away(b, queue_size=100, storage="file_storage")})
-    config["extensions"] = {"file_storage": {"directory": str(tmp_path), "max_size": 32 << 10}}
-    daemon = relay(config)
+def with_noise(*sizes):
+    """A request for ants and bees, whose parts do not compress to less than these sizes."""
     request = teams("ants", "bees")
-    request.resource_profiles[1].schema_url = random.Random(1).randbytes(2000).hex()
-    taken = sum(send_grpc(daemon.grpc, request).ok for _ in range(20))
-    b.start()
-    b.wait(taken)
-    daemon.stop()
-    assert 0 < len(teams_at(a)) == len(teams_at(b)) == taken < 20
+    for resource, size in zip(request.resource_profiles, sizes, strict=True):
+        noise = random.Random(size).randbytes(size)
+        resource.resource.attributes.add(key="noise", value={"bytes_value": noise})
+    return request
+
+
+@pytest.mark.parametrize("disks", ["queue", "two queues", "aggregate"])
+def test_a_full_disk_loses_no_part(disks, relay, grpc_sink, tmp_path):
+    a, b = grpc_sink(), grpc_sink()
+    stored = {"queue_size": 100, "storage": "file_storage"}
+    config = by_routes(
+        {
+            "a": away(a, **stored) if disks == "two queues" else a.exporter(),
+            "b": away(b) if disks == "aggregate" else away(b, **stored),
+        }
+    )
+    config["extensions"] = {"file_storage": {"directory": str(tmp_path), "max_size": 32 << 10}}
+    if disks == "aggregate":
+        config["processors"] = {"aggregate": {"storage": "file_storage"}}
+        config["service"]["pipelines"]["profiles/b"]["processors"] = ["aggregate"]
+    daemon = relay(config)
+    taken = sum(send_grpc(daemon.grpc, with_noise(2000, 3000)).ok for _ in range(15))
+    for sink in (a, b) if disks == "two queues" else (b,):
+        sink.start()
+    wait_until(lambda: weight_at(a) == weight_at(b) == taken)
+    assert 0 < taken < 15
+
+
+def test_a_disk_takes_no_part_while_another_part_waits_for_room(relay, grpc_sink, tmp_path):
+    a, b = grpc_sink(), grpc_sink()
+    exporters = {"a": away(a, queue_size=9, storage="file_storage")}
+    config = by_routes(exporters | {"b": away(b, block_on_overflow=True)})
+    config["extensions"] = {"file_storage": {"directory": str(tmp_path), "max_size": 32 << 10}}
+    daemon = relay(config, env={"PROFRELAY_SHUTDOWN_TIMEOUT": "50ms"})
+    assert send_grpc(daemon.grpc, with_noise(17_000, 1)).ok
+    assert not send_grpc(daemon.grpc, teams("ants", "bees"), timeout=0.3).ok
+    assert daemon.metric("profrelay_exporter_enqueued_items_total") == 2
 
 
 def test_a_refused_request_adds_nothing_to_a_sum(relay, grpc_sink):

@@ -14,15 +14,27 @@ enum submission_state {
 };
 
 /* What would come of handing a submission over now, from the worst to the best. */
-enum outlook {
-    OUTLOOK_NONE,     /* Nobody has asked, it has no data, or it can never be taken. */
-    OUTLOOK_FULL,     /* A refusal for now. */
-    OUTLOOK_DOUBTFUL, /* It would wait for room, or the disk may be full. */
-    OUTLOOK_ROOM,
+enum chance {
+    CHANCE_NONE,     /* Nobody has asked, it has no data, or it can never be taken. */
+    CHANCE_FULL,     /* A refusal for now. */
+    CHANCE_DOUBTFUL, /* It would wait for room, or the disk may be full. */
+    CHANCE_ROOM,
 };
 
-/* The highest goes first: see pipeline/job/order.h. */
-enum turn { TURN_USUAL, TURN_DOUBTFUL, TURN_FULL };
+struct outlook {
+    enum chance chance;
+    uint64_t margin;  /* Ranks those that are doubtful: about the bytes that would be left. */
+    bool is_promised; /* Within `queue_size` it has room, even if others take that meanwhile. */
+};
+
+/* Of a disk log whose records would then have `bytes`. Only the disk's thread knows how much of its
+ * segments is spent. */
+static inline struct outlook outlook_on_disk(uint64_t bytes, uint64_t max_bytes, bool write_failed)
+{
+    return (struct outlook){.chance = write_failed || bytes > max_bytes / 2 ? CHANCE_DOUBTFUL
+                                                                            : CHANCE_ROOM,
+                            .margin = write_failed ? 0 : max_bytes - MIN(bytes, max_bytes)};
+}
 
 /* Submissions that follow each other in a job. */
 struct submission_range {
@@ -52,9 +64,8 @@ struct submission {
     void *staged; /* In place of a record, for a node that is a holder: see pipeline/holder.h. */
     struct submission_range covers; /* Those that have no data but what this one has too. */
 
-    /* Set by the job, if the request is divided. The room of OUTLOOK_ROOM is promised. */
-    enum outlook outlook;
-    enum turn turn;
+    /* Set by the job, if the request is divided. */
+    struct outlook outlook;
 
     /* Set by the worker if it fails, and else by the queue. */
     struct job_result result;

@@ -28,8 +28,9 @@ struct job {
     void *context;
     enum { JOB_OPEN, JOB_WORKING, JOB_WAITING, JOB_ENQUEUING } state;
     bool cancelled;
-    uint32_t pending; /* Submissions that are with their queues. */
-    enum turn turn;
+    uint32_t pending;         /* Submissions that are with their queues. */
+    struct submission *first; /* See pipeline/job/order.h; or NULL. */
+    bool is_first_turn;
 };
 
 struct job *job_open(struct component *receiver, enum signal signal, size_t body_limit)
@@ -169,12 +170,15 @@ static void finish_pending(struct job *job)
     if (--job->pending > 0) {
         return;
     }
-    if (job->turn == TURN_USUAL || job_refuse_early(&job->work, job->turn)) {
+    if (!job->is_first_turn) {
         conclude(job);
-    } else {
-        job->turn--;
-        take_turn(job);
+        return;
     }
+    if (job->first->result.error.status != STATUS_OK && job->first->result.retryable) {
+        job->work.result = job->first->result;
+    }
+    job->is_first_turn = false;
+    take_turn(job);
 }
 
 /* Its bit in the request's `taken`, or 0. */
@@ -263,8 +267,8 @@ static void take_turn(struct job *job)
         records += submission_has_data(submission);
     }
     VECTOR_FOR_EACH (submission, job->work.submissions) {
-        if (job->work.result.error.status == STATUS_OK && submission->turn == job->turn &&
-            submission_has_data(submission) &&
+        if (job->work.result.error.status == STATUS_OK &&
+            (submission == job->first) == job->is_first_turn && submission_has_data(submission) &&
             (job->request.taken == NULL ||
              (*job->request.taken & taken_bit(job, submission)) == 0)) {
             submission->is_kept = job->request.is_kept && !job->request.is_serial;
@@ -290,7 +294,8 @@ static void enqueue(struct job *job)
     /* The queues make room for a sender that can wait for as long as it takes. */
     if (job->work.result.error.status == STATUS_OK &&
         (!job->request.is_kept || job->request.is_serial)) {
-        job->turn = job_order_submissions(&job->work);
+        job->first = job_order_submissions(&job->work);
+        job->is_first_turn = job->first != NULL;
     }
     take_turn(job);
 }

@@ -1,5 +1,6 @@
 #include "pipeline/job/order.h"
 
+#include "pipeline/holder.h"
 #include "pipeline/queue/sending_queue.h"
 
 static bool is_divided(const struct job_work *work)
@@ -12,64 +13,52 @@ static bool is_divided(const struct job_work *work)
     return false;
 }
 
-static enum outlook outlook_of(const struct submission *submission)
+static struct outlook outlook_of(const struct submission *submission)
 {
-    if (submission->result.error.status != STATUS_OK) {
-        return submission->result.retryable ? OUTLOOK_FULL : OUTLOOK_NONE;
+    if (!submission_has_data(submission)) {
+        return (struct outlook){.chance = submission->result.retryable ? CHANCE_FULL : CHANCE_NONE};
     }
-    if (submission->record.body != NULL) {
-        return sending_queue_outlook(submission);
-    }
-    return submission->staged != NULL ? OUTLOOK_ROOM : OUTLOOK_NONE;
+    return submission->staged != NULL ? holder_of(submission->node->exporter)->outlook(submission)
+                                      : sending_queue_outlook(submission);
 }
 
-static bool is_covered(const struct job_work *work, const struct submission *submission)
+static bool is_worse(const struct submission *one, const struct submission *other)
+{
+    return one->outlook.chance != other->outlook.chance
+               ? one->outlook.chance < other->outlook.chance
+               : one->outlook.margin < other->outlook.margin;
+}
+
+static bool covers(const struct submission *one, const struct submission *other)
+{
+    return other >= one->covers.at && other < one->covers.at + one->covers.len;
+}
+
+static bool is_at_risk(const struct job_work *work, const struct submission *submission)
 {
     VECTOR_FOR_EACH (other, work->submissions) {
-        if (other->outlook > submission->outlook && submission >= other->covers.at &&
-            submission < other->covers.at + other->covers.len) {
-            return true;
+        if (is_worse(submission, other) && covers(other, submission)) {
+            return false;
         }
     }
-    return false;
+    return submission->outlook.chance == CHANCE_FULL ||
+           submission->outlook.chance == CHANCE_DOUBTFUL;
 }
 
-enum turn job_order_submissions(struct job_work *work)
+struct submission *job_order_submissions(struct job_work *work)
 {
-    enum turn first = TURN_USUAL;
+    struct submission *first = NULL;
 
     if (!is_divided(work)) {
-        return first;
+        return NULL;
     }
     VECTOR_FOR_EACH (submission, work->submissions) {
         submission->outlook = outlook_of(submission);
     }
     VECTOR_FOR_EACH (submission, work->submissions) {
-        bool is_full = submission->outlook == OUTLOOK_FULL;
-
-        if ((is_full || submission->outlook == OUTLOOK_DOUBTFUL) && !is_covered(work, submission)) {
-            submission->turn = is_full ? TURN_FULL : TURN_DOUBTFUL;
-            first = MAX(first, submission->turn);
+        if ((first == NULL || is_worse(submission, first)) && is_at_risk(work, submission)) {
+            first = submission;
         }
     }
     return first;
-}
-
-bool job_refuse_early(struct job_work *work, enum turn turn)
-{
-    const struct job_result *refusal = NULL;
-
-    VECTOR_FOR_EACH (submission, work->submissions) {
-        if (submission->turn < turn) {
-            continue;
-        }
-        if (submission->result.error.status == STATUS_OK) {
-            return false;
-        }
-        refusal = submission->result.retryable ? &submission->result : refusal;
-    }
-    if (refusal != NULL) {
-        work->result = *refusal;
-    }
-    return refusal != NULL;
 }

@@ -42,7 +42,7 @@ static enum status find_room(struct sending_queue *queue, struct submission *sub
 {
     struct error *err = &submission->result.error;
 
-    if (submission->outlook == OUTLOOK_ROOM && !queue->aborted) {
+    if (submission->outlook.is_promised && !queue->aborted) {
         return STATUS_OK;
     }
     if (queue_check_room(queue, &submission->record, err) != STATUS_OK) {
@@ -93,7 +93,7 @@ static void on_written(struct disk_write_op *write)
 
     buffer_deinit(&submission->metadata);
     queue->write_failed = write->error.status != STATUS_OK;
-    submission->outlook = OUTLOOK_NONE; /* No promise of room holds against the disk. */
+    submission->outlook.is_promised = false; /* No promise of room holds against the disk. */
     if (write->error.status == STATUS_OK) {
         accept_entry(queue, submission);
         return;
@@ -170,7 +170,7 @@ void sending_queue_enqueue(struct submission *submission)
     enum status room = find_room(queue, submission);
     bool must_wait =
         room == STATUS_UNAVAILABLE ||
-        (room == STATUS_OK && !list_empty(&queue->blocked) && submission->outlook != OUTLOOK_ROOM);
+        (room == STATUS_OK && !list_empty(&queue->blocked) && !submission->outlook.is_promised);
 
     if (must_wait && waits_for_room(queue, submission)) {
         block(queue, submission);
@@ -181,15 +181,7 @@ void sending_queue_enqueue(struct submission *submission)
     }
 }
 
-/* Only the disk's thread knows how much of its segments is spent. */
-static bool disk_may_refuse(const struct sending_queue *queue, const struct record *record)
-{
-    return queue_on_disk(queue) &&
-           (queue->write_failed ||
-            queue->usage.body_bytes + record->body->bytes.len > queue->node->storage.max_bytes / 2);
-}
-
-enum outlook sending_queue_outlook(const struct submission *submission)
+struct outlook sending_queue_outlook(const struct submission *submission)
 {
     struct sending_queue *queue = submission->node->queue;
     struct record record = submission->record;
@@ -204,15 +196,24 @@ enum outlook sending_queue_outlook(const struct submission *submission)
     }
     buffer_deinit(&tenant);
     if (room == STATUS_TOO_LARGE || room == STATUS_INVALID) {
-        return OUTLOOK_NONE;
+        return (struct outlook){.chance = CHANCE_NONE};
     }
     if (waits_for_room(queue, submission) && (room != STATUS_OK || !list_empty(&queue->blocked))) {
-        return OUTLOOK_DOUBTFUL;
+        /* Of two queues that make it wait, one whose backend fails is the worse. */
+        return (struct outlook){.chance = CHANCE_DOUBTFUL,
+                                .margin = queue->health.failing_since == 0};
     }
     if (room != STATUS_OK) {
-        return OUTLOOK_FULL;
+        return (struct outlook){.chance = CHANCE_FULL};
     }
-    return disk_may_refuse(queue, &record) ? OUTLOOK_DOUBTFUL : OUTLOOK_ROOM;
+    struct outlook outlook = {.chance = CHANCE_ROOM};
+
+    if (queue_on_disk(queue)) {
+        outlook = outlook_on_disk(queue->usage.body_bytes + record.body->bytes.len,
+                                  queue->node->storage.max_bytes, queue->write_failed);
+    }
+    outlook.is_promised = true;
+    return outlook;
 }
 
 /* They come in order, but a tenant that has its share does not hold up the others. */

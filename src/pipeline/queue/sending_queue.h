@@ -55,7 +55,7 @@ struct profile_times *sending_queue_times(const struct exporter_node *node);
 void sending_queue_enqueue(struct submission *submission);
 
 /* What sending_queue_enqueue() would do now. It changes nothing. */
-enum outlook sending_queue_outlook(const struct submission *submission);
+struct outlook sending_queue_outlook(const struct submission *submission);
 
 /* Whether any submission waits for room. */
 bool sending_queue_is_blocked(const struct exporter_node *node);

@@ -93,6 +93,17 @@ static enum status stage(struct component *self, struct submission *submission,
     return status;
 }
 
+static struct outlook outlook(const struct submission *submission)
+{
+    const struct staged *staged = submission->staged;
+    const struct aggregator *aggregator = staged->staging.aggregator;
+    const struct store *store = aggregator->store;
+
+    return store != NULL ? outlook_on_disk(store->bytes + staged->body.len,
+                                           aggregator->max_stored_bytes, store->write_failed)
+                         : (struct outlook){.chance = CHANCE_ROOM};
+}
+
 static void refuse_unwritten(struct staged *staged, const struct error *cause)
 {
     struct aggregator *aggregator = staged->staging.aggregator;
@@ -117,6 +128,7 @@ static void on_written(struct disk_write_op *write)
 {
     struct staged *staged = CONTAINER_OF(write, struct staged, write);
 
+    staged->staging.aggregator->store->write_failed = write->error.status != STATUS_OK;
     if (write->error.status == STATUS_OK) {
         staged->staging.aggregator->store->bytes += staged->body.len;
         staged->staging.receipt->stored = staged->stored;
@@ -359,6 +371,7 @@ static void destroy(struct component *self)
 
 static const struct holder_ops holder = {.attach = attach,
                                          .stage = stage,
+                                         .outlook = outlook,
                                          .commit = commit,
                                          .cancel = cancel,
                                          .release = release,
