@@ -48,8 +48,14 @@ struct request {
      * answer waits for the backend's only if there is one exporter, which does not batch. */
     bool is_serial;
     /* For a sender that repeats the same request to the same graph; else NULL. The job notes here
-     * which of the first 64 exporters have taken it, and passes those over the next time. */
+     * which of the first 64 exporters have taken it, and passes those over the next time.
+     * So the parts of a divided request need not wait for each other. */
     uint64_t *taken;
+    /* The sender can send it in pieces, so it is refused whole if it is too large for any queue. */
+    bool can_be_cut;
+    /* One piece fills that queue for the next, so a full queue is waited for unless it is failing.
+     */
+    bool is_piece;
     int64_t deadline; /* By clock_steady(); 0 for none. */
     bool is_observed; /* The observers have seen its data already, before a holder took it. */
     bool is_on_loop;  /* Set by the job while the loop processes it: see pipeline/processor.h. */

@@ -116,13 +116,17 @@ def test_a_result_that_is_refused_for_good_is_counted(relay, http_sink):
     assert sink.view().totals == {COUNT: 3}
 
 
-def test_a_sum_that_is_larger_than_the_queue_leaves_in_pieces(relay, http_sink):
-    sink = http_sink()
+@pytest.mark.parametrize("has_another", [False, True])
+def test_a_sum_that_is_larger_than_a_queue_leaves_in_pieces(has_another, relay, http_sink):
+    sink, other = http_sink(), http_sink()
     queue = {"sending_queue": {"sizer": "items", "queue_size": 3}}
-    daemon = relay(aggregating(sink, exporter=queue))
+    config = aggregating(sink, exporter=queue)
+    config["exporters"] |= {"otlp_http/2": other.exporter()} if has_another else {}
+    daemon = relay(config)
     send_all(daemon, *(numbered(number, period=number % 2) for number in range(7)))
     daemon.stop()
     assert sorted(numbers(sink)) == list(range(7))
+    assert sorted(numbers(other)) == list(range(7)) * has_another
 
 
 def test_a_retry_goes_only_to_the_exporter_that_refused(relay, http_sink, tmp_path):

@@ -239,6 +239,21 @@ def test_a_refused_request_adds_nothing_to_a_sum(relay, grpc_sink):
     assert a.view().totals == b.view().totals == {"samples/count": 1}
 
 
+@pytest.mark.parametrize("blocks", [False, True])
+def test_each_part_of_a_sum_leaves_as_soon_as_it_can_and_once(blocks, relay, grpc_sink):
+    a, b = grpc_sink(), grpc_sink()
+    config = by_routes({"a": a.exporter(), "b": away(b, block_on_overflow=blocks)})
+    config["processors"] = {"aggregate": {"window": "10ms"}}
+    config["service"]["pipelines"]["profiles"]["processors"] = ["aggregate"]
+    daemon = relay(config)
+    for count in (1, 2):
+        assert send_grpc(daemon.grpc, teams("ants", "bees")).ok
+        a.wait(count)
+    b.start()
+    daemon.stop()
+    assert weight_at(a) == weight_at(b) == 2
+
+
 def test_two_parts_for_one_queue_are_both_taken(relay, grpc_sink):
     sink = grpc_sink()
     config = by_routes({"a": sink.exporter(sending_queue={"queue_size": 1})})

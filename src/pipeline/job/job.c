@@ -16,6 +16,8 @@
 /* How often a request that waits for its processors asks them. */
 #define WAIT_POLL (10 * MILLISECOND)
 
+enum { TAKEN_BITS = 64 };
+
 struct job {
     struct job_work work;
     struct request request;
@@ -106,12 +108,21 @@ static const struct job_result *find_kept_failure(const struct job *job)
     return NULL;
 }
 
+/* Whether a retry reaches only the exporters that have not taken the request. */
+static bool is_resumable(const struct job *job)
+{
+    return job->request.taken != NULL && job->work.submissions.len <= TAKEN_BITS;
+}
+
 /* Returns NULL if any queue took the request. Exporters without a queue, such as `debug`, do not
  * count. Of several refusals, the sender hears of one that a retry can overcome. */
 static const struct job_result *find_refusal(const struct job *job)
 {
     const struct job_result *refusal = job->request.is_kept ? find_kept_failure(job) : NULL;
 
+    if (refusal == NULL && is_resumable(job)) {
+        refusal = job_find_missing_part(&job->work);
+    }
     if (refusal != NULL) {
         return refusal;
     }
@@ -186,7 +197,7 @@ static uint64_t taken_bit(const struct job *job, const struct submission *submis
 {
     ptrdiff_t position = submission - job->work.submissions.at;
 
-    return position < 64 ? UINT64_C(1) << position : 0;
+    return position < TAKEN_BITS ? UINT64_C(1) << position : 0;
 }
 
 static void on_submission_done(struct submission *submission)
@@ -227,8 +238,8 @@ static void run(struct task *task)
 }
 
 /* Refuses a request whose sender has given up, since that sender will send it again. Also refuses
- * it if memory ran short for any exporter, which would otherwise lose it, and a kept request that
- * must be sent again anyway. */
+ * it if memory ran short for any exporter, which would otherwise lose it, a kept request that
+ * must be sent again anyway, and one that had better come in pieces. */
 static void check_before_enqueuing(struct job *job)
 {
     struct job_result *result = &job->work.result;
@@ -238,6 +249,10 @@ static void check_before_enqueuing(struct job *job)
             (submission->result.error.status == STATUS_NO_MEMORY ||
              (job->request.is_kept && submission->result.retryable))) {
             *result = submission->result;
+        }
+        if (result->error.status == STATUS_OK && job->request.can_be_cut &&
+            submission->record.body != NULL) {
+            result->error.status = sending_queue_check_size(submission, &result->error);
         }
     }
     if (result->error.status == STATUS_OK &&
@@ -292,7 +307,7 @@ static void enqueue(struct job *job)
     job->state = JOB_ENQUEUING;
     check_before_enqueuing(job);
     /* The queues make room for a sender that can wait for as long as it takes. */
-    if (job->work.result.error.status == STATUS_OK &&
+    if (job->work.result.error.status == STATUS_OK && !is_resumable(job) &&
         (!job->request.is_kept || job->request.is_serial)) {
         job->first = job_order_submissions(&job->work);
         job->is_first_turn = job->first != NULL;

@@ -62,3 +62,26 @@ struct submission *job_order_submissions(struct job_work *work)
     }
     return first;
 }
+
+static bool is_taken(const struct job_work *work, const struct submission *submission)
+{
+    VECTOR_FOR_EACH (other, work->submissions) {
+        if (other->result.error.status == STATUS_OK && submission_has_data(other) &&
+            covers(other, submission)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct job_result *job_find_missing_part(const struct job_work *work)
+{
+    VECTOR_FOR_EACH (submission, work->submissions) {
+        if (submission->result.error.status != STATUS_OK && submission->result.retryable &&
+            (!is_taken(work, submission) ||
+             (work->request->is_piece && !sending_queue_is_failing(submission->node)))) {
+            return &submission->result;
+        }
+    }
+    return NULL;
+}

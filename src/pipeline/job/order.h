@@ -13,4 +13,8 @@
  * must go first, or NULL. */
 struct submission *job_order_submissions(struct job_work *work);
 
+/* Once all has been handed over: a refusal that a retry can overcome, of data that no other queue
+ * has taken, or of a piece (see `is_piece`). NULL if there is none. */
+const struct job_result *job_find_missing_part(const struct job_work *work);
+
 #endif

@@ -201,7 +201,7 @@ struct outlook sending_queue_outlook(const struct submission *submission)
     if (waits_for_room(queue, submission) && (room != STATUS_OK || !list_empty(&queue->blocked))) {
         /* Of two queues that make it wait, one whose backend fails is the worse. */
         return (struct outlook){.chance = CHANCE_DOUBTFUL,
-                                .margin = queue->health.failing_since == 0};
+                                .margin = !sending_queue_is_failing(submission->node)};
     }
     if (room != STATUS_OK) {
         return (struct outlook){.chance = CHANCE_FULL};
@@ -214,6 +214,23 @@ struct outlook sending_queue_outlook(const struct submission *submission)
     }
     outlook.is_promised = true;
     return outlook;
+}
+
+enum status sending_queue_check_size(const struct submission *submission, struct error *err)
+{
+    struct sending_queue *queue = submission->node->queue;
+    struct error why;
+
+    if (queue_check_room(queue, &submission->record, &why) == STATUS_TOO_LARGE) {
+        *err = why;
+        return STATUS_TOO_LARGE;
+    }
+    /* The rest is for the record's head and metadata. */
+    if (queue_on_disk(queue) &&
+        submission->record.body->bytes.len > queue->node->storage.max_bytes / 4 * 3) {
+        return error_set(err, STATUS_TOO_LARGE, "the request would fill the whole disk queue");
+    }
+    return STATUS_OK;
 }
 
 /* They come in order, but a tenant that has its share does not hold up the others. */
@@ -245,6 +262,11 @@ void queue_unblock(struct sending_queue *queue)
     if (!list_empty(&queue->blocked)) {
         timer_start(&queue->retry_dispatch_timer, ROOM_POLL);
     }
+}
+
+bool sending_queue_is_failing(const struct exporter_node *node)
+{
+    return node->queue != NULL && node->queue->health.failing_since != 0;
 }
 
 bool sending_queue_is_blocked(const struct exporter_node *node)

@@ -57,6 +57,13 @@ void sending_queue_enqueue(struct submission *submission);
 /* What sending_queue_enqueue() would do now. It changes nothing. */
 struct outlook sending_queue_outlook(const struct submission *submission);
 
+/* STATUS_TOO_LARGE if even the empty queue could hardly take the submission's record. */
+MUST_CHECK enum status sending_queue_check_size(const struct submission *submission,
+                                                struct error *err);
+
+/* Whether the latest call to the backend failed. */
+bool sending_queue_is_failing(const struct exporter_node *node);
+
 /* Whether any submission waits for room. */
 bool sending_queue_is_blocked(const struct exporter_node *node);
 

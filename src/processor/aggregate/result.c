@@ -172,7 +172,9 @@ static void describe_request(struct window *window, struct job *job)
     request->is_kept = !list_empty(&window->receipts);
     request->is_observed = window->was_observed;
     request->taken = &window->taken;
+    request->can_be_cut = window->taken == 0 && window->piece.end - window->piece.begin > 1;
     if (window->piece.end - window->piece.begin < window->out.samples) {
+        request->is_piece = true;
         request->prepare = keep_piece;
         request->prepare_context = &window->piece;
     }
