@@ -73,7 +73,8 @@ static const struct config_key route_keys[] = {
      .help = "In place of `condition`: `route() where CONDITION`, or a statement that also edits "
              "what it matches."},
     {CONFIG_KEY(struct route, context, CONFIG_CHOICE), .choices = contexts,
-     .help = "What is judged. By default it is the innermost item that the paths name, or else the "
+     .help = "The kind of item that the route tests. By default it is the innermost item that the "
+             "paths name, or else the "
              "resource."},
     {CONFIG_KEY(struct route, action, CONFIG_CHOICE), .choices = actions, .initial = "move",
      .help = "After `copy`, a match goes on to the later routes and to `default_pipelines`."},
@@ -125,8 +126,8 @@ static const struct config_key keys[] = {
      .help = "The pipelines that get what no route has moved. Without any, that is dropped."},
     {CONFIG_KEY(struct settings, error_mode, CONFIG_CHOICE), .choices = error_mode_names,
      .initial = "ignore",
-     .help = "What a route that fails does: it does not match, with or without a log line, or the "
-             "request is refused."},
+     .help = "What follows a route that ends in an error. `ignore` logs it and tries the next one, "
+             "`silent` also leaves out the log line, and `propagate` refuses the request."},
     {0},
 };
 

@@ -170,7 +170,8 @@ static void check_settings(void *block, struct config_check *check)
 
 static const struct config_key keys[] = {
     {CONFIG_KEY(struct kafka_settings, brokers, CONFIG_STRINGS), .initial = "[localhost:9092]",
-     .help = "Some of the cluster's brokers, each as `HOST:PORT`. They tell of the others."},
+     .help = "Some of the cluster's brokers, each as `HOST:PORT`. The relay learns the others from "
+             "them."},
     {CONFIG_KEY(struct kafka_settings, client_id, CONFIG_STRING), .initial = "otel-collector",
      .help = "The name by which the brokers' logs and quotas know the relay."},
     {CONFIG_KEY(struct kafka_settings, rack_id, CONFIG_STRING),

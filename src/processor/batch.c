@@ -58,8 +58,8 @@ static const struct processor_ops ops = {.configure = configure, .is_brief = tru
 const struct component_type batch_processor = {
     .kind = KIND_PROCESSOR,
     .name = "batch",
-    .help = "Stands for `sending_queue.batch` on those of the pipeline's OTLP exporters that lack "
-            "it. The other signals pass as they came.",
+    .help = "Merges small requests of profiles, by turning on `sending_queue.batch` for the "
+            "pipeline's OTLP exporters that lack it. Other signals are not merged.",
     .schema = &schema,
     .signals = SIGNALS_ALL,
     .processor = &ops,

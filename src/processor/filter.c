@@ -78,16 +78,16 @@ static const struct config_key older_keys[SIGNAL_COUNT][6] = {
 static const struct config_key keys[] = {
     {CONFIG_KEY(struct settings, error_mode, CONFIG_CHOICE), .choices = error_mode_names,
      .initial = "ignore",
-     .help = "What a condition that fails does: it drops nothing, with or without a log line, or "
-             "the request is refused."},
+     .help = "What follows a condition that ends in an error. `ignore` logs it and drops nothing, "
+             "`silent` also leaves out the log line, and `propagate` refuses the request."},
     {GROUPS("profile_conditions", SIGNAL_PROFILES, profile_group),
      .help = "A list of conditions, or a list of groups."},
     {GROUPS("trace_conditions", SIGNAL_TRACES, resource_group),
-     .help = "The same for the resources of traces."},
+     .help = "Conditions for the resources of traces."},
     {GROUPS("metric_conditions", SIGNAL_METRICS, resource_group),
-     .help = "The same for the resources of metrics."},
+     .help = "Conditions for the resources of metrics."},
     {GROUPS("log_conditions", SIGNAL_LOGS, resource_group),
-     .help = "The same for the resources of logs."},
+     .help = "Conditions for the resources of logs."},
     {OLDER("profiles", SIGNAL_PROFILES), .help = "The older form of `profile_conditions`."},
     {OLDER("traces", SIGNAL_TRACES), .help = "The older form of `trace_conditions`."},
     {OLDER("metrics", SIGNAL_METRICS), .help = "The older form of `metric_conditions`."},

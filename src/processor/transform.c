@@ -45,17 +45,17 @@ static const struct config_schema resource_group = {.size = sizeof(struct ottl_g
 static const struct config_key keys[] = {
     {CONFIG_KEY(struct settings, error_mode, CONFIG_CHOICE), .choices = error_mode_names,
      .initial = "ignore",
-     .help = "What follows a statement that fails: the next one, with or without a log line, or "
-             "the refusal of the request."},
+     .help = "What follows a statement that ends in an error. `ignore` logs it and runs the next "
+             "one, `silent` also leaves out the log line, and `propagate` refuses the request."},
     {GROUPS("profile_statements", SIGNAL_PROFILES, profile_group),
      .help = "A list of statements, which form one group, or a list of groups. Each group visits "
              "the whole request before the next one starts."},
     {GROUPS("trace_statements", SIGNAL_TRACES, resource_group),
-     .help = "The same for the resources of traces."},
+     .help = "Statements for the resources of traces."},
     {GROUPS("metric_statements", SIGNAL_METRICS, resource_group),
-     .help = "The same for the resources of metrics."},
+     .help = "Statements for the resources of metrics."},
     {GROUPS("log_statements", SIGNAL_LOGS, resource_group),
-     .help = "The same for the resources of logs."},
+     .help = "Statements for the resources of logs."},
     CONFIG_IGNORE("flatten", "It concerns log records, which are not decoded."),
     CONFIG_IGNORE("flatten_data", "It concerns log records, which are not decoded."),
     {0},

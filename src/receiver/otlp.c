@@ -92,7 +92,7 @@ static const struct config_key keys[] = {
              "belong to this host. The `process_context` processor needs this."},
     {CONFIG_KEY(struct settings, pyroscope, CONFIG_BOOL),
      .help = "Lets these ports also take the pushes that the `pyroscope` receiver takes. The "
-             "embedded configuration sets it."},
+             "built-in configuration sets it."},
     {0},
 };
 

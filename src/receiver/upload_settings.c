@@ -38,8 +38,8 @@ static const struct config_key keepalive_keys[] = {
 };
 
 #define METADATA_HELP                                                                              \
-    "Keeps each request's headers, so that `from_context` and `metadata_keys` can use them. They " \
-    "are never forwarded."
+    "Keeps each request's headers, so that `from_context` and `metadata_keys` can use them. This " \
+    "key alone forwards none of them."
 
 static const struct config_key grpc_keys[] = {
     CONFIG_EMBED(struct grpc_settings, port, &listen_port_schema),

@@ -65,9 +65,11 @@ static void list_keys(struct buffer *out)
 {
     struct manual manual = {.out = out};
 
-    buffer_append_string(out, "# Configuration keys\n\nThis page is the output of `profrelay "
-                              "components --keys`. [Configuration](configuration.md) says how "
-                              "files are loaded.\nA key without a default is empty, 0 or false.\n");
+    buffer_append_string(
+        out, "# Configuration keys\n\nThis page is the output of `profrelay "
+             "components --keys`. [Configuration](configuration.md) says how "
+             "files are loaded.\nA key without a default is empty, 0 or false. A key that ends in "
+             "`...` stands for the keys of a [shared block](#shared-blocks).\n");
     for (enum component_kind kind = KIND_COUNT; kind-- > 0;) {
         buffer_printf(out, "\n## %c%s\n", toupper(section_names[kind][0]), section_names[kind] + 1);
         for (const struct component_type *const *type = registry; *type != NULL; type++) {

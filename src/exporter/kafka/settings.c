@@ -39,7 +39,8 @@ static void check_topic(void *block, struct config_check *check)
 
 static const struct config_key topic_keys[] = {
     {CONFIG_KEY(struct topic_settings, topic, CONFIG_STRING),
-     .help = "By default it is `otlp_profiles`, `otlp_spans`, `otlp_metrics` or `otlp_logs`."},
+     .help = "The topic to write to. By default it is `otlp_profiles`, `otlp_spans`, "
+             "`otlp_metrics` or `otlp_logs`."},
     {CONFIG_KEY(struct topic_settings, encoding, CONFIG_CHOICE), .choices = kafka_encoding_names,
      .initial = "otlp_proto", .help = "How a record is encoded. Only profiles can be JSON."},
     {CONFIG_KEY(struct topic_settings, topic_from_metadata_key, CONFIG_STRING),
@@ -118,8 +119,8 @@ static const struct config_key keys[] = {
     {KEY(record_partitioner, CONFIG_BLOCK), .schema = CONFIG_NESTED(partitioner_keys),
      .help = "Says which partition gets a record."},
     {KEY(partition_profiles_by, CONFIG_CHOICE), .choices = profiles_keys, .initial = "service",
-     .help = "The key of a record of profiles: its service, or the relay that writes it, which "
-             "spreads a service that is too large for one gateway."},
+     .help = "What chooses the partition of a record of profiles: its service, or the relay that "
+             "writes it. `writer` spreads a service that is too large for one gateway."},
     {KEY(include_metadata_keys, CONFIG_STRINGS),
      .help = "The headers of a request that its records get too, such as the tenant's. The "
              "receiver needs `include_metadata`."},

@@ -33,7 +33,7 @@ static const struct config_key keys[] = {
      .help = "Further names, without a port, by which browsers may reach the page."},
     {CONFIG_KEY(struct settings, keep_mib, CONFIG_INT), .initial = "16", .max = 256,
      .help = "The most MiB of profiles that are kept for the flame graph, up to a sixteenth of the "
-             "memory limit. With 0, none are kept."},
+             "memory budget. With 0, none are kept."},
     {CONFIG_KEY(struct settings, keep_for, CONFIG_DURATION), .initial = "1h",
      .help = "How long a profile is shown, unless newer ones need its room."},
     {0},

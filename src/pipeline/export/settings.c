@@ -171,8 +171,8 @@ static void check_exporter(void *block, struct config_check *check)
 static const struct config_key exporter_keys[] = {
     {CONFIG_KEY(struct exporter_settings, backend, CONFIG_CHOICE), .choices = backend_names,
      .initial = "generic",
-     .help =
-         "The kind of backend. The relay adapts profiles so that this backend shows them truly."},
+     .help = "The kind of backend. The relay adapts profiles so that this backend shows them "
+             "correctly."},
     {CONFIG_KEY(struct exporter_settings, sample_types, CONFIG_STRINGS),
      .help = "The sample types that are sent, each as `TYPE` or `TYPE/UNIT`. Without this key the "
              "preset chooses: `devfiler` prefers CPU time, and the others send every type."},
@@ -185,7 +185,8 @@ static const struct config_key exporter_keys[] = {
          "decides: 12 MiB for `devfiler`, 1.5 MiB for `pyroscope-push`, and 4 MiB for the others."},
     {CONFIG_KEY(struct exporter_settings, max_bytes_per_second, CONFIG_INT),
      .help = "The most uncompressed bytes that are sent in a second, for each tenant. With 0 the "
-             "`backend` decides: 3 MiB for `pyroscope`, and no limit for the others."},
+             "`backend` decides: 3 MiB for `pyroscope` and `pyroscope-push`, and no limit for the "
+             "others."},
     {CONFIG_KEY(struct exporter_settings, retry_on_failure, CONFIG_BLOCK), .schema = &retry_schema,
      .help = "Says when and for how long a failed call is sent again."},
     {CONFIG_KEY(struct exporter_settings, sending_queue, CONFIG_BLOCK), .schema = &queue_schema,

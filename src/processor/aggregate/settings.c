@@ -17,14 +17,14 @@ static const struct config_key keys[] = {
     {KEY(keep_attributes, CONFIG_STRINGS),
      .help = "These attributes stay, even if they name an instance or `drop_attributes` lists "
              "them. A key may end in `*`."},
-    {KEY(drop_attributes, CONFIG_STRINGS),
-     .help = "These attributes are left out, beside those that name an instance. A key may end in "
-             "`*`."},
+    {KEY(drop_attributes, CONFIG_STRINGS), .help = "These attributes are left out, in addition to "
+                                                   "those that name an instance. A key may end in "
+                                                   "`*`."},
     {KEY(drop_links, CONFIG_BOOL),
      .help = "Leaves out the links from samples to spans, so that those samples merge too."},
     {KEY(metadata_keys, CONFIG_STRINGS),
-     .help = "Requests merge only if these headers are equal, beside `X-Scope-OrgID` and those "
-             "that a later component reads. The receiver needs `include_metadata`."},
+     .help = "Requests merge only if these headers are equal. `X-Scope-OrgID` and the headers that "
+             "a later component reads must always be. The receiver needs `include_metadata`."},
     {KEY(storage, CONFIG_STRING), .refers_to = ROLE_STORAGE,
      .help = "The `file_storage` extension that keeps each request on disk until its sum has left. "
              "Without it, a crash costs one window."},

@@ -164,7 +164,7 @@ static const struct config_key field_rule_keys[] = {
              "`k8s.node.annotation.KEY` and so on."},
     {CONFIG_KEY(struct field_rule, from, CONFIG_CHOICE), .choices = object_kind_names,
      .initial = "pod", .help = "The object whose label or annotation is read."},
-    CONFIG_REFUSE("regex", "Use the action extract of the processor resource."),
+    CONFIG_REFUSE("regex", "Use the action `extract` of the processor `resource`."),
     {0},
 };
 
@@ -323,7 +323,7 @@ static const struct config_key keys[] = {
     {CONFIG_KEY(struct k8s_settings, wait_for_metadata, CONFIG_BOOL),
      .help = "Holds up the start until each watched kind has been listed."},
     {CONFIG_KEY(struct k8s_settings, wait_for_metadata_timeout, CONFIG_DURATION), .initial = "10s",
-     .help = "After this, that start fails."},
+     .help = "With `wait_for_metadata`, the start fails if the listing takes longer than this."},
     CONFIG_IGNORE("watch_sync_period", "Pods are listed again only when a watch has expired."),
     CONFIG_IGNORE("kube_api_qps", "One request is made at a time for each kind."),
     CONFIG_IGNORE("kube_api_burst", "One request is made at a time for each kind."),

@@ -51,10 +51,10 @@ static const struct config_key ec2_keys[] = {
     {CONFIG_KEY(struct detector_settings, tags, CONFIG_STRINGS),
      .help = "Each tag whose key matches one of these regular expressions becomes `ec2.tag.KEY`."},
     {CONFIG_KEY(struct detector_settings, tags_from_imds, CONFIG_BOOL),
-     .help = "Confirms that the instance shows its tags in its metadata, the one place where the "
-             "relay reads them."},
+     .help = "Confirms that the instance allows its tags in its metadata service. The relay reads "
+             "them nowhere else."},
     {CONFIG_KEY(struct detector_settings, fail_on_missing_metadata, CONFIG_BOOL),
-     .help = "As the processor's key, for this detector alone."},
+     .help = "Fails the start if this detector finds nothing."},
     ATTRIBUTES_KEY,
     CONFIG_IGNORE("max_attempts", ONE_ATTEMPT),
     CONFIG_IGNORE("max_backoff", ONE_ATTEMPT),

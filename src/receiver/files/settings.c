@@ -16,7 +16,7 @@ static const struct config_key policy_keys[] = {
      .help = "How long a file must stay unchanged before it is read."},
     {CONFIG_KEY(struct file_policy, max_file_bytes, CONFIG_INT), .initial = "67108864", .min = 1,
      .help = "The size limit of a file, before and after decompression. A file is also limited to "
-             "an eighth of the memory limit. An uncompressed JFR recording may have any size, and "
+             "an eighth of the memory budget. An uncompressed JFR recording may have any size, and "
              "each of its chunks twice this."},
     {CONFIG_KEY(struct file_policy, after, CONFIG_CHOICE), .choices = cleanups, .initial = "keep",
      .help = "What becomes of a file once the pipeline has accepted all of it."},

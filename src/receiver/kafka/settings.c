@@ -51,9 +51,11 @@ static const struct config_schema subscription_schema = {.size =
 
 static const struct config_key autocommit_keys[] = {
     {CONFIG_KEY(struct autocommit_settings, enable, CONFIG_BOOL), .initial = "true",
-     .help = "Whether commits wait for `interval`. If not, each follows at once."},
+     .help = "Whether offsets are committed once in each `interval`. If not, each delivery is "
+             "committed at once."},
     {CONFIG_KEY(struct autocommit_settings, interval, CONFIG_DURATION), .initial = "1s",
-     .help = "How often what has been delivered is committed. A crash repeats about this much."},
+     .help = "How often what has been delivered is committed. After a crash, the records of about "
+             "this much time are repeated."},
     {0},
 };
 
@@ -87,18 +89,19 @@ static const struct config_key keys[] = {
      .help = "How the group shares partitions: `cooperative-sticky` alone, or any of `range` and "
              "`roundrobin`. All members need one in common."},
     {KEY(initial_offset, CONFIG_CHOICE), .choices = initial_offsets, .initial = "earliest",
-     .help =
-         "Where to begin in a partition for which the group has no offset that is still there."},
+     .help = "Where to begin in a partition if the group has no offset for it, or Kafka has "
+             "deleted that record."},
     {KEY(session_timeout, CONFIG_DURATION), .initial = "10s",
-     .help = "The group gives a member's partitions to others after this long without a sign."},
+     .help =
+         "The group gives a member's partitions to others after this long without a heartbeat."},
     {KEY(heartbeat_interval, CONFIG_DURATION), .initial = "3s",
-     .help = "How often the relay gives that sign."},
+     .help = "How often the relay sends the group a heartbeat."},
     {KEY(min_fetch_size, CONFIG_INT), .initial = "1", .min = 1, .max = MAX_FETCH,
      .help = "A broker answers a fetch when it has this many bytes, or after `max_fetch_wait`."},
     {KEY(max_fetch_size, CONFIG_INT), .initial = "1048576", .min = MIN_FETCH, .max = MAX_FETCH,
      .help = "The most bytes in one fetch. A record that is larger comes by itself."},
     {KEY(max_partition_fetch_size, CONFIG_INT), .initial = "1048576", .min = MIN_FETCH,
-     .max = MAX_FETCH, .help = "The same for each partition."},
+     .max = MAX_FETCH, .help = "The most bytes from each partition in one fetch."},
     {KEY(max_fetch_wait, CONFIG_DURATION), .initial = "250ms",
      .help = "How long a broker waits for `min_fetch_size`."},
     {KEY(autocommit, CONFIG_BLOCK), .schema = CONFIG_NESTED(autocommit_keys),
