@@ -2,6 +2,8 @@
 #ifndef PIPELINE_REQUEST_H
 #define PIPELINE_REQUEST_H
 
+#include <stdatomic.h>
+
 #include "codec/compression/compression.h"
 #include "codec/format.h"
 #include "component/signal.h"
@@ -56,6 +58,9 @@ struct request {
     /* One piece fills that queue for the next, so a full queue is waited for unless it is failing.
      */
     bool is_piece;
+    /* For a sender with a share of the memory; else NULL. While the job waits for its queues, it
+     * counts its records here too. */
+    atomic_size_t *held_bytes;
     int64_t deadline; /* By clock_steady(); 0 for none. */
     bool is_observed; /* The observers have seen its data already, before a holder took it. */
     bool is_on_loop;  /* Set by the job while the loop processes it: see pipeline/processor.h. */

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from support import Builder, View, assert_valid, free_port, run, send_grpc, wait_until
+from support.limits import budget
 from support.setups import QUICK_RETRY, receiving
 
 
@@ -252,6 +253,22 @@ def test_each_part_of_a_sum_leaves_as_soon_as_it_can_and_once(blocks, relay, grp
     b.start()
     daemon.stop()
     assert weight_at(a) == weight_at(b) == 2
+
+
+def test_sums_that_wait_for_a_dead_backend_leave_memory_for_others(relay, grpc_sink, tmp_path):
+    a, b = grpc_sink(), grpc_sink()
+    config = by_routes({"a": a.exporter(), "b": away(b, queue_size=1000)})
+    config["extensions"] = {"file_storage": {"directory": str(tmp_path)}}
+    config["processors"] = {"aggregate": {"storage": "file_storage", "window": "1ms"}, **budget(32)}
+    config["service"]["pipelines"]["profiles/b"]["processors"] = list(config["processors"])
+    daemon = relay(config, env={"PROFRELAY_SHUTDOWN_TIMEOUT": "50ms"})
+    taken = 0
+    while send_grpc(daemon.grpc, with_noise(0, 400_000)).ok:
+        taken += 1
+        wait_until(lambda: daemon.metric("profrelay_memory_used_bytes", use="work") == 0)
+    large = teams("ants")
+    large.resource_profiles[0].schema_url = "x" * 2_000_000
+    assert taken > 0 and send_grpc(daemon.grpc, large).ok
 
 
 def test_two_parts_for_one_queue_are_both_taken(relay, grpc_sink):

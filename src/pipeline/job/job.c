@@ -33,6 +33,7 @@ struct job {
     uint32_t pending;         /* Submissions that are with their queues. */
     struct submission *first; /* See pipeline/job/order.h; or NULL. */
     bool is_first_turn;
+    size_t held_bytes; /* What it has added to those of its request. */
 };
 
 struct job *job_open(struct component *receiver, enum signal signal, size_t body_limit)
@@ -167,6 +168,9 @@ static void conclude(struct job *job)
         observe_retraction(job->work.receiver, &job->request, &job->work.observation);
     } else {
         count_accepted(job);
+    }
+    if (job->request.held_bytes != NULL) {
+        *job->request.held_bytes -= job->held_bytes;
     }
     if (!job->cancelled) {
         job->done(job->context, result);
@@ -305,6 +309,10 @@ static void take_turn(struct job *job)
 static void enqueue(struct job *job)
 {
     job->state = JOB_ENQUEUING;
+    if (job->request.held_bytes != NULL) {
+        job->held_bytes = job->account.bytes;
+        *job->request.held_bytes += job->held_bytes;
+    }
     check_before_enqueuing(job);
     /* The queues make room for a sender that can wait for as long as it takes. */
     if (job->work.result.error.status == STATUS_OK && !is_resumable(job) &&

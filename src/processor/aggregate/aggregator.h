@@ -93,7 +93,7 @@ struct aggregator {
     pthread_mutex_t lock;     /* For the next two, their groups, and each window's `is_refused`. */
     struct map open;          /* Of `struct window *`, by key. */
     struct list closed;       /* Oldest first. */
-    atomic_size_t held_bytes; /* Of all groups and results. */
+    atomic_size_t held_bytes; /* Of all groups and results, and of the results' jobs. */
 
     struct timer end_of_window;
     uint32_t unbuilt; /* Windows in the state WINDOW_CLOSED. */

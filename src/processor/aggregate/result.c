@@ -171,6 +171,7 @@ static void describe_request(struct window *window, struct job *job)
     request->beside_cpu = window->origin.beside_cpu;
     request->is_kept = !list_empty(&window->receipts);
     request->is_observed = window->was_observed;
+    request->held_bytes = &window->aggregator->held_bytes;
     request->taken = &window->taken;
     request->can_be_cut = window->taken == 0 && window->piece.end - window->piece.begin > 1;
     if (window->piece.end - window->piece.begin < window->out.samples) {
