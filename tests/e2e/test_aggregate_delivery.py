@@ -1,5 +1,6 @@
 """How `aggregate` holds data: across tenants, branches, reloads, refusals and crashes."""
 
+import contextlib
 import random
 import shutil
 import time
@@ -29,7 +30,11 @@ def by_tenant(sink):
 
 
 def stored_bytes(directory):
-    return sum(file.stat().st_size for file in directory.rglob("*.log"))
+    total = 0
+    for file in directory.rglob("*.log"):
+        with contextlib.suppress(FileNotFoundError):  # A running relay deletes what has left.
+            total += file.stat().st_size
+    return total
 
 
 def test_each_window_is_sent_and_counted(relay, http_sink):

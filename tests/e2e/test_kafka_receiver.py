@@ -1,6 +1,7 @@
 """The `kafka` receiver, against librdkafka's mock cluster. Its groups take 3 s to form, so each
 test here covers a whole story."""
 
+import random
 from pathlib import Path
 
 import grpc
@@ -181,6 +182,28 @@ def test_aggregates_storage_is_enough_and_each_writers_level_counts(
     aggregate["window"] = "100ms"
     relay({**config, "extensions": {"file_storage": {"directory": str(tmp_path)}}})
     wait_until(lambda: sink.view().totals == {"inuse_space/bytes": 10})
+
+
+def test_a_full_storage_doubles_nothing_in_another_pipeline(relay, cluster, grpc_sink, tmp_path):
+    summed, plain = grpc_sink(), grpc_sink()
+    summed.answer = AWAY
+    aggregate = {"window": "10ms", "storage": "file_storage"}
+    config = gateway(cluster.address, summed, QUICK, processors={"aggregate": aggregate})
+    config["extensions"] = {"file_storage": {"directory": str(tmp_path), "max_size": 32 << 10}}
+    config["exporters"]["otlp_grpc/plain"] = plain.exporter()
+    shared = {"receivers": list(config["receivers"])}
+    pipelines = {
+        "profiles": {**shared, "processors": ["aggregate"], "exporters": ["otlp_grpc"]},
+        "profiles/plain": {**shared, "exporters": ["otlp_grpc/plain"]},
+    }
+    noise = {"noise": random.Random(1).randbytes(12_000)}
+    produce(cluster.address, TOPIC, *(encode(numbered(n, resource=noise)) for n in range(3)))
+    daemon = relay({**config, "service": {"pipelines": pipelines}})
+    daemon.wait_log("Cannot write to the storage")
+    summed.answer = Answer()
+    wait_committed(cluster, 3)
+    daemon.stop()
+    assert sorted(numbers(plain)) == sorted(numbers(summed)) == [0, 1, 2]
 
 
 def test_records_that_kafka_has_deleted_are_counted(relay, cluster, grpc_sink):

@@ -64,7 +64,7 @@ struct submission {
     void *staged; /* In place of a record, for a node that is a holder: see pipeline/holder.h. */
     struct submission_range covers; /* Those that have no data but what this one has too. */
 
-    /* Set by the job, if the request is divided. */
+    /* Set by the job, if the order matters: see pipeline/job/order.h. */
     struct outlook outlook;
 
     /* Set by the worker if it fails, and else by the queue. */

@@ -314,9 +314,7 @@ static void enqueue(struct job *job)
         *job->request.held_bytes += job->held_bytes;
     }
     check_before_enqueuing(job);
-    /* The queues make room for a sender that can wait for as long as it takes. */
-    if (job->work.result.error.status == STATUS_OK && !is_resumable(job) &&
-        (!job->request.is_kept || job->request.is_serial)) {
+    if (job->work.result.error.status == STATUS_OK && !is_resumable(job)) {
         job->first = job_order_submissions(&job->work);
         job->is_first_turn = job->first != NULL;
     }

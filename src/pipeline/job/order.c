@@ -45,10 +45,32 @@ static bool is_at_risk(const struct job_work *work, const struct submission *sub
            submission->outlook.chance == CHANCE_DOUBTFUL;
 }
 
+/* The queues make room for a sender that can wait for as long as it takes, but a holder's storage
+ * may refuse it. Such a sender then tries again, whoever else has the data. */
+static struct submission *order_kept(struct job_work *work)
+{
+    struct submission *first = NULL;
+
+    VECTOR_FOR_EACH (submission, work->submissions) {
+        if (submission->staged == NULL) {
+            continue;
+        }
+        submission->outlook = outlook_of(submission);
+        if (submission->outlook.chance == CHANCE_DOUBTFUL &&
+            (first == NULL || is_worse(submission, first))) {
+            first = submission;
+        }
+    }
+    return first;
+}
+
 struct submission *job_order_submissions(struct job_work *work)
 {
     struct submission *first = NULL;
 
+    if (work->request->is_kept && !work->request->is_serial) {
+        return order_kept(work);
+    }
     if (!is_divided(work)) {
         return NULL;
     }

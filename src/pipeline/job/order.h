@@ -9,8 +9,8 @@
 
 #include "pipeline/job/worker.h"
 
-/* Sets each submission's `outlook`, if the pipelines have divided the request. Returns the one that
- * must go first, or NULL. */
+/* Sets the `outlook` of the submissions whose order matters. Returns the one that must go first, or
+ * NULL. */
 struct submission *job_order_submissions(struct job_work *work);
 
 /* Once all has been handed over: a refusal that a retry can overcome, of data that no other queue

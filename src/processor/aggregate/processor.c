@@ -99,7 +99,7 @@ static struct outlook outlook(const struct submission *submission)
     const struct aggregator *aggregator = staged->staging.aggregator;
     const struct store *store = aggregator->store;
 
-    return store != NULL ? outlook_on_disk(store->bytes + staged->body.len,
+    return store != NULL ? outlook_on_disk(store->bytes + store->writing_bytes + staged->body.len,
                                            aggregator->max_stored_bytes, store->write_failed)
                          : (struct outlook){.chance = CHANCE_ROOM};
 }
@@ -127,10 +127,12 @@ static void refuse_unwritten(struct staged *staged, const struct error *cause)
 static void on_written(struct disk_write_op *write)
 {
     struct staged *staged = CONTAINER_OF(write, struct staged, write);
+    struct store *store = staged->staging.aggregator->store;
 
-    staged->staging.aggregator->store->write_failed = write->error.status != STATUS_OK;
+    store->writing_bytes -= staged->body.len;
+    store->write_failed = write->error.status != STATUS_OK;
     if (write->error.status == STATUS_OK) {
-        staged->staging.aggregator->store->bytes += staged->body.len;
+        store->bytes += staged->body.len;
         staged->staging.receipt->stored = staged->stored;
         staged->stored = NULL;
         staging_commit(&staged->staging, staged->was_observed);
@@ -144,12 +146,15 @@ static void on_written(struct disk_write_op *write)
 
 static void write_record(struct staged *staged)
 {
+    struct store *store = staged->staging.aggregator->store;
+
+    store->writing_bytes += staged->body.len;
     staged->write = (struct disk_write_op){.version = SEGMENT_VERSION_PLAIN,
                                            .metadata = staged->stored->metadata,
                                            .body = buffer_slice(&staged->body),
                                            .stored = &staged->stored->record,
                                            .done = on_written};
-    persistent_queue_write(staged->staging.aggregator->store->queue, &staged->write);
+    persistent_queue_write(store->queue, &staged->write);
 }
 
 static void commit(struct submission *submission, bool was_observed)

@@ -31,6 +31,7 @@ struct store {
     struct list recovered;     /* The requests that are in no window; by `record`. */
     struct aggregator *reader; /* Adds those up: the one that was started last, or NULL. */
     uint64_t bytes;            /* Of the bodies of all requests on disk. */
+    uint64_t writing_bytes;    /* Of those on their way there. */
     bool write_failed;         /* The latest one. */
     uint64_t damaged; /* Records that could not be recovered, until someone reports them. */
 };
