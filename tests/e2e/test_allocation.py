@@ -138,7 +138,9 @@ def test_an_aggregate_counts_no_request_that_was_refused(stored, fail_each, http
     config["service"] = {"pipelines": {"profiles": first, "profiles/sibling": sibling}}
 
     def send(daemon, request):
-        reply = over_http(daemon, request)
+        # An allocation can fail in the window of an earlier request, which then has to leave first.
+        replies = (over_http(daemon, request) for _ in itertools.count())
+        [reply] = wait_until(lambda: [r for r in [next(replies)] if "window" not in r.message])
         refused.extend([View(request).samples[0].attributes["n"]] * (not reply.ok))
         return reply
 

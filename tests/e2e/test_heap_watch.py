@@ -2,11 +2,12 @@
 
 import itertools
 import os
+import shutil
 import time
 
 import pytest
 
-from support import Answer, View, wait_until
+from support import DATA, Answer, View, wait_until
 from support.delivery import reload
 from support.pprof import build_pprof
 from support.setups import forwarding
@@ -175,6 +176,11 @@ def test_a_restart_of_the_relay(watch, tmp_path):
     (tmp_path / "state/.receiver_files").unlink()
     watched.daemon.start()
     assert send(140, 20) == 160
+
+
+def test_counts_of_version_1_open(watch, tmp_path):
+    state = shutil.copytree(DATA / "files-state-v2", tmp_path / "state")
+    assert watch(state_directory=str(state)).send("heap", go_pprof(130, 20)) == 30
 
 
 def test_reloads_that_move_the_state(watch, tmp_path):

@@ -52,7 +52,7 @@ struct profile_store {
     size_t count, bytes, retired_bytes;
     uint64_t first_moment, moment;
     uint64_t complete_since; /* Of an earlier moment, something that was taken is gone. */
-    double credit; /* Bytes that may be encoded. One large request can leave a debt. */
+    double credit;           /* Bytes that may be encoded. One large request can leave a debt. */
     int64_t credited_at;
     uint64_t added, passed_over, too_large;
 };

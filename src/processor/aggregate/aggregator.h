@@ -67,7 +67,7 @@ struct window {
     enum window_state state;
 
     bool was_observed;
-    bool is_refused; /* Until it has left, its tenant's senders are refused too. */
+    enum status refusal; /* Unless that is OK, its tenant's senders get it too. */
     struct list receipts;
     struct volume in, out;
     uint64_t unkept;
@@ -90,7 +90,7 @@ struct aggregator {
     struct store *store; /* NULL without `storage`. */
     uint64_t max_stored_bytes;
 
-    pthread_mutex_t lock;     /* For the next two, their groups, and each window's `is_refused`. */
+    pthread_mutex_t lock;     /* For the next two, their groups, and each window's `refusal`. */
     struct map open;          /* Of `struct window *`, by key. */
     struct list closed;       /* Oldest first. */
     atomic_size_t held_bytes; /* Of all groups and results, and of the results' jobs. */

@@ -98,13 +98,15 @@ static void on_refusal(struct window *window, const struct job_result *result)
         result_give_up(window, result->error.message);
         return;
     }
-    if (!window->is_refused) {
+    if (window->refusal == STATUS_OK) {
         log_warn(&aggregator->self->log,
                  "An aggregated window was not taken. It is kept, and senders must wait.",
                  LOG_STRING("error", result->error.message));
     }
     pthread_mutex_lock(&aggregator->lock);
-    window->is_refused = true;
+    /* For want of memory a request is refused whole, where a full queue costs only its branch. */
+    window->refusal =
+        result->error.status == STATUS_NO_MEMORY ? STATUS_NO_MEMORY : STATUS_UNAVAILABLE;
     pthread_mutex_unlock(&aggregator->lock);
     window->state = WINDOW_RETRYING;
     int64_t wait = backoff_next(&window->backoff, &retry_settings, random_fraction());

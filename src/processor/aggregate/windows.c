@@ -112,16 +112,16 @@ static struct group *find_group(struct window *window, struct slice service)
     return *group;
 }
 
-static bool is_pushed_back(const struct aggregator *aggregator, struct slice headers)
+static enum status find_refusal(const struct aggregator *aggregator, struct slice headers)
 {
     LIST_FOR_EACH (member, &aggregator->closed) {
         const struct window *window = WINDOW_OF(member);
 
-        if (window->is_refused && slice_equal(window->origin.headers, headers)) {
-            return true;
+        if (window->refusal != STATUS_OK && slice_equal(window->origin.headers, headers)) {
+            return window->refusal;
         }
     }
-    return false;
+    return STATUS_OK;
 }
 
 static void mark_closed(struct window *window)
@@ -201,17 +201,18 @@ enum status windows_enter(struct aggregator *aggregator, const struct origin *or
         memcpy(key + 1, headers.data, headers.len);
     }
     pthread_mutex_lock(&aggregator->lock);
-    bool is_refused = is_pushed_back(aggregator, headers);
-    struct window *window =
-        is_refused ? NULL : find_window(aggregator, origin, slice_of(key, 1 + headers.len));
+    enum status refusal = find_refusal(aggregator, headers);
+    struct window *window = refusal != STATUS_OK
+                                ? NULL
+                                : find_window(aggregator, origin, slice_of(key, 1 + headers.len));
 
     *group = window != NULL ? find_group(window, service) : NULL;
     if (*group != NULL) {
         (*group)->stagings++;
     }
     pthread_mutex_unlock(&aggregator->lock);
-    if (is_refused) {
-        return error_set(err, STATUS_UNAVAILABLE,
+    if (refusal != STATUS_OK) {
+        return error_set(err, refusal,
                          "the last aggregated window has not been taken by the exporters yet");
     }
     return *group != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);

@@ -9,8 +9,11 @@
 
 enum { MAX_PROCESSES_IN_SERIES = 16 };
 
-/* A series is stored as its processes, the latest first, in the host's byte order. Each is this
- * header, its tallies of space and its tallies of objects. */
+/* Names the format's version. Its eight bytes keep what follows aligned. */
+#define MAGIC "PRHEAP01"
+
+/* A series is stored as MAGIC and its processes, the latest first, in the host's byte order. Each
+ * is this header, its tallies of space and its tallies of objects. */
 struct stored_process {
     uint64_t order, serial;
     uint32_t space_len, objects_len;
@@ -134,8 +137,9 @@ static void join_series(struct watched_dump *dump, const struct allocations *cou
     struct allocations others[MAX_PROCESSES_IN_SERIES - 1];
     struct slice rest = buffer_slice(&dump->before);
     size_t count = 0;
+    bool is_known = slice_strip_prefix(&rest, MAGIC);
 
-    for (struct allocations process; take_process(&rest, &process);) {
+    for (struct allocations process; is_known && take_process(&rest, &process);) {
         if (dump->sent.space.len == 0 && allocations_are_related(&process, counted, has_address)) {
             dump->sent = process;
         } else if (count < ARRAY_LEN(others)) {
@@ -144,6 +148,7 @@ static void join_series(struct watched_dump *dump, const struct allocations *cou
     }
     struct allocations merged = allocations_merge(&dump->sent, counted, &dump->arena);
 
+    buffer_append(&dump->after, SLICE(MAGIC));
     append_process(&dump->after, &merged);
     for (size_t i = 0; i < count; i++) {
         append_process(&dump->after, &others[i]);
