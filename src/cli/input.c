@@ -36,16 +36,9 @@ bool input_may_be_profile(const char *path)
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0) {
         return false;
     }
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct slice head = file_read_start(AT_FDCWD, path, bytes, sizeof bytes);
 
-    if (fd < 0) {
-        return true;
-    }
-    ssize_t len = read(fd, bytes, sizeof bytes);
-    struct slice head = slice_of(bytes, (size_t)MAX(len, 0));
-
-    close(fd);
-    return len <= 0 || !format_sniff_text(head) ||
+    return head.len == 0 || !format_sniff_text(head) ||
            format_detect(head, &format, &err) == STATUS_OK ||
            (unreadable_advice(head) != NULL && bytes[0] != '<');
 }

@@ -302,17 +302,16 @@ static enum status send_next(struct sender_state *state, struct input *input, st
 static int send_file(struct sender_state *state, const char *path)
 {
     struct input input;
-    struct arena arena;
     struct error err;
     enum status status = input_open(&input, path, state->stated, &err);
 
     state->path = path;
     state->any_refused = false;
     state->repaired = (struct findings){0};
-    arena_init(&arena, INPUT_MAX_MEMORY, NULL);
     while (status == STATUS_OK && capture_has_next(&input.capture)) {
+        SCOPED_ARENA(arena, INPUT_MAX_MEMORY, NULL);
+
         status = send_next(state, &input, &arena, &err);
-        arena_deinit(&arena);
     }
     input_close(&input);
     print_repairs(path, &state->repaired);

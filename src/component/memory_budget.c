@@ -1,5 +1,7 @@
 #include "component/memory_budget.h"
 
+#include "os/lock.h"
+
 enum { QUEUES_FRACTION = 4, HOLDERS_FRACTION = 5 };
 
 void budget_init(struct memory_budget *budget, size_t limit)
@@ -20,35 +22,29 @@ void budget_deinit(struct memory_budget *budget)
 
 void budget_set_limit(struct memory_budget *budget, size_t limit)
 {
-    pthread_mutex_lock(&budget->lock);
+    SCOPED_LOCK(&budget->lock);
     budget->usage.limit = limit;
-    pthread_mutex_unlock(&budget->lock);
 }
 
 struct budget_usage budget_usage(struct memory_budget *budget)
 {
-    pthread_mutex_lock(&budget->lock);
-    struct budget_usage usage = budget->usage;
-    pthread_mutex_unlock(&budget->lock);
-    return usage;
+    SCOPED_LOCK(&budget->lock);
+
+    return budget->usage;
 }
 
 size_t budget_queue_share(struct memory_budget *budget)
 {
-    pthread_mutex_lock(&budget->lock);
-    size_t share = budget->usage.limit / QUEUES_FRACTION / budget->queue_count;
+    SCOPED_LOCK(&budget->lock);
 
-    pthread_mutex_unlock(&budget->lock);
-    return share;
+    return budget->usage.limit / QUEUES_FRACTION / budget->queue_count;
 }
 
 size_t budget_held_share(struct memory_budget *budget)
 {
-    pthread_mutex_lock(&budget->lock);
-    size_t share = budget->usage.limit / HOLDERS_FRACTION / budget->holder_count;
+    SCOPED_LOCK(&budget->lock);
 
-    pthread_mutex_unlock(&budget->lock);
-    return share;
+    return budget->usage.limit / HOLDERS_FRACTION / budget->holder_count;
 }
 
 static size_t held(const struct memory_budget *budget)
@@ -138,7 +134,7 @@ static enum status charge(struct meter *meter, size_t bytes)
     struct account *account = CONTAINER_OF(meter, struct account, meter);
     struct memory_budget *budget = account->budget;
 
-    pthread_mutex_lock(&budget->lock);
+    SCOPED_LOCK(&budget->lock);
     enum status status = check_charge(account, bytes);
 
     if (status == STATUS_OK) {
@@ -146,7 +142,6 @@ static enum status charge(struct meter *meter, size_t bytes)
     }
     budget->usage.charges++;
     budget->usage.refusals += status == STATUS_NO_MEMORY;
-    pthread_mutex_unlock(&budget->lock);
     return status;
 }
 
@@ -155,24 +150,22 @@ static void refund(struct meter *meter, size_t bytes)
     struct account *account = CONTAINER_OF(meter, struct account, meter);
     struct memory_budget *budget = account->budget;
 
-    pthread_mutex_lock(&budget->lock);
+    SCOPED_LOCK(&budget->lock);
     account->bytes -= bytes;
     budget->usage.used[account->kind] -= bytes;
     if (budget->oldest_waits) {
         pthread_cond_signal(&budget->work_refunded);
     }
-    pthread_mutex_unlock(&budget->lock);
 }
 
 void account_open(struct account *account, struct memory_budget *budget, enum account_kind kind)
 {
     *account = (struct account){
         .meter = {.charge = charge, .refund = refund}, .budget = budget, .kind = kind};
-    pthread_mutex_lock(&budget->lock);
+    SCOPED_LOCK(&budget->lock);
     list_append(&budget->accounts[kind], &account->link);
     budget->queue_count += kind == ACCOUNT_QUEUE;
     budget->holder_count += kind == ACCOUNT_HELD;
-    pthread_mutex_unlock(&budget->lock);
 }
 
 void account_close(struct account *account)
@@ -180,26 +173,22 @@ void account_close(struct account *account)
     struct memory_budget *budget = account->budget;
 
     meter_refund(&account->meter, account->bytes);
-    pthread_mutex_lock(&budget->lock);
+    SCOPED_LOCK(&budget->lock);
     list_remove(&account->link);
     budget->queue_count -= account->kind == ACCOUNT_QUEUE;
     budget->holder_count -= account->kind == ACCOUNT_HELD;
-    pthread_mutex_unlock(&budget->lock);
 }
 
 enum status account_room(struct account *account, size_t bytes)
 {
-    pthread_mutex_lock(&account->budget->lock);
-    enum status status = check_charge(account, bytes);
+    SCOPED_LOCK(&account->budget->lock);
 
-    pthread_mutex_unlock(&account->budget->lock);
-    return status;
+    return check_charge(account, bytes);
 }
 
 void account_take_over(struct account *account, size_t bytes)
 {
-    pthread_mutex_lock(&account->budget->lock);
+    SCOPED_LOCK(&account->budget->lock);
     add(account, bytes);
     account->budget->usage.charges++;
-    pthread_mutex_unlock(&account->budget->lock);
 }

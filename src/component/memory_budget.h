@@ -72,6 +72,12 @@ void account_open(struct account *account, struct memory_budget *budget, enum ac
 /* Refunds what is left. */
 void account_close(struct account *account);
 
+/* Declares a local account that is closed when its block is left, and so after the buffers and
+ * arenas that are declared later. */
+#define SCOPED_ACCOUNT(name, budget, kind)                       \
+    __attribute__((cleanup(account_close))) struct account name; \
+    account_open(&(name), budget, kind)
+
 /* The status that a charge of `bytes` would get. Not for ACCOUNT_WORK. */
 enum status account_room(struct account *account, size_t bytes);
 

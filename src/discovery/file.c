@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "discovery/source.h"
@@ -53,25 +52,23 @@ static uint64_t stamp_of(const glob_t *files)
 /* STATUS_UNAVAILABLE while YAML is being written. Half of a JSON file is never valid. */
 static enum status read_text(const char *path, bool is_json, struct buffer *text, struct error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    enum status status;
+    SCOPED_FD(fd, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat file;
 
     if (fd < 0) {
         return error_from_errno(err, "cannot open it");
     }
     if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode)) {
-        status = error_set(err, STATUS_INVALID, "it is not a regular file");
-    } else if ((size_t)file.st_size > TARGET_GROUPS_MAX_TEXT) {
-        status = error_set(err, STATUS_TOO_LARGE, "larger than the limit of %zu MiB",
-                           TARGET_GROUPS_MAX_TEXT / MIB);
-    } else if (!is_json && file_has_writer(fd)) {
-        status = error_set(err, STATUS_UNAVAILABLE, "it is open for writing");
-    } else {
-        status = file_read_fd(fd, text, err);
+        return error_set(err, STATUS_INVALID, "it is not a regular file");
     }
-    close(fd);
-    return status;
+    if ((size_t)file.st_size > TARGET_GROUPS_MAX_TEXT) {
+        return error_set(err, STATUS_TOO_LARGE, "larger than the limit of %zu MiB",
+                         TARGET_GROUPS_MAX_TEXT / MIB);
+    }
+    if (!is_json && file_has_writer(fd)) {
+        return error_set(err, STATUS_UNAVAILABLE, "it is open for writing");
+    }
+    return file_read_fd(fd, text, err);
 }
 
 static enum status read_file(const char *path, struct target_list *list, struct error *err)

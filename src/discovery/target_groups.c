@@ -130,17 +130,19 @@ static json_t *json_of_node(const struct node *node, size_t *room)
     return json;
 }
 
-static enum status load_yaml(struct slice text, struct problems *problems, json_t **groups,
-                             struct error *err)
+static enum status load_yaml(struct slice text, json_t **groups, struct error *err)
 {
+    SCOPED_BUFFER(errors, SIZE_MAX, NULL);
+    SCOPED_ARENA(arena, MAX_TREE, NULL);
+    struct problems problems = {.arena = &arena, .errors = &errors};
     size_t room = TARGET_GROUPS_MAX_TEXT;
     struct node root;
 
-    if (!config_parse_yaml(text, "YAML", problems, &root) && problems->count > 0) {
+    if (!config_parse_yaml(text, "YAML", &problems, &root) && problems.count > 0) {
         return error_set(err, STATUS_MALFORMED, SLICE_FMT,
-                         SLICE_ARG(slice_trim(buffer_slice(problems->errors))));
+                         SLICE_ARG(slice_trim(buffer_slice(&errors))));
     }
-    if (arena_check(problems->arena, err) != STATUS_OK) {
+    if (arena_check(&arena, err) != STATUS_OK) {
         return err->status;
     }
     *groups = json_of_node(&root, &room);
@@ -150,16 +152,8 @@ static enum status load_yaml(struct slice text, struct problems *problems, json_
 enum status target_groups_read_yaml(struct slice text, struct slice file, struct target_list *list,
                                     struct error *err)
 {
-    struct buffer errors;
-    struct arena arena;
     json_t *groups = NULL;
 
-    buffer_init(&errors, SIZE_MAX, NULL);
-    arena_init(&arena, MAX_TREE, NULL);
-    enum status status =
-        load_yaml(text, &(struct problems){.arena = &arena, .errors = &errors}, &groups, err);
-
-    arena_deinit(&arena);
-    buffer_deinit(&errors);
-    return status == STATUS_OK ? read_groups(groups, file, list, err) : status;
+    return load_yaml(text, &groups, err) == STATUS_OK ? read_groups(groups, file, list, err)
+                                                      : err->status;
 }

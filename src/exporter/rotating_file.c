@@ -70,9 +70,7 @@ static enum status open_file(struct rotating_file *file,
     if (fd < 0) {
         return error_from_errno(err, "cannot open it");
     }
-    if (file->fd >= 0) {
-        close(file->fd);
-    }
+    file_close(&file->fd);
     file->fd = fd;
     file->mode = 0;
     file->framing = FRAMING_UNKNOWN;
@@ -204,7 +202,7 @@ static enum status save_end(const struct rotating_file *file,
     char name[BACKUP_NAME_SIZE];
 
     snprintf(name, sizeof name, "%s.torn-%" PRIu64, file->path, clock_wall());
-    int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, options->file_mode);
+    SCOPED_FD(fd, open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, options->file_mode));
     if (fd < 0) {
         return error_from_errno(err, "cannot create %s", name);
     }
@@ -213,7 +211,6 @@ static enum status save_end(const struct rotating_file *file,
         status = error_from_errno(err, "cannot write %s", name);
         unlink(name);
     }
-    close(fd);
     return status;
 }
 
@@ -253,14 +250,12 @@ static enum status prepare_end(struct rotating_file *file,
     if (file->framing == framing || size_of(file) <= 0) {
         return STATUS_OK;
     }
-    int source = open(file->path, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD(source, open(file->path, O_RDONLY | O_CLOEXEC));
     if (source < 0) {
         /* Such as the standard output that a service manager has opened for us. */
         return errno == EACCES ? STATUS_OK : error_from_errno(err, "cannot read it");
     }
-    enum status status = repair_end(file, options, framing, source, err);
-    close(source);
-    return status;
+    return repair_end(file, options, framing, source, err);
 }
 
 static bool is_full(const struct rotating_file *file, const struct rotation *rotation, size_t more)

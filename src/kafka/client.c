@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <syslog.h>
-#include <unistd.h>
 
 #include "component/authenticator.h"
+#include "os/file.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 
@@ -317,7 +317,5 @@ void kafka_client_destroy(struct kafka_client *client, bool leave_handle)
     if (!leave_handle) {
         free(client->is_joining);
     }
-    if (client->wake_fd >= 0) {
-        close(client->wake_fd);
-    }
+    file_close(&client->wake_fd);
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/file.h"
 #include "telemetry/log.h"
 
 enum { BACKLOG = 1024, ACCEPTS_PER_TURN = 16, FIRST_PASSED_FD = 3 };
@@ -110,16 +111,12 @@ static void adopt_passed(struct listener *listener, struct event_base *loop,
 static void remove_stale_socket(const struct socket_address *address)
 {
     struct stat file;
-    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    SCOPED_FD(probe, socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 
-    if (probe < 0) {
-        return;
-    }
-    if (lstat(address->local.sun_path, &file) == 0 && S_ISSOCK(file.st_mode) &&
+    if (probe >= 0 && lstat(address->local.sun_path, &file) == 0 && S_ISSOCK(file.st_mode) &&
         connect(probe, &address->any, address->len) != 0 && errno == ECONNREFUSED) {
         unlink(address->local.sun_path);
     }
-    close(probe);
 }
 
 /* -1, with errno set, on failure. */
@@ -144,9 +141,7 @@ static int bind_socket(const struct socket_address *address, bool only_v6)
     if (bind(fd, &address->any, address->len) == 0 && listen(fd, BACKLOG) == 0) {
         return fd;
     }
-    int cause = errno;
-    close(fd);
-    errno = cause;
+    file_close(&fd);
     return -1;
 }
 

@@ -9,6 +9,7 @@
 #include <event2/event_struct.h>
 
 #include "net/tls/session.h"
+#include "os/file.h"
 
 #define READ_SIZE (256 * KIB)
 /* How far encryption runs ahead of the socket, and so the most that a body is ever copied. */
@@ -43,9 +44,7 @@ static void destroy(struct socket_stream *stream)
 {
     event_del(&stream->readable);
     event_del(&stream->writable);
-    if (stream->fd >= 0) {
-        close(stream->fd);
-    }
+    file_close(&stream->fd);
     tls_session_free(stream->tls);
     evbuffer_free(stream->wire);
     if (stream->plain != NULL) {

@@ -17,6 +17,24 @@
 #define READ_CHUNK (16 * KIB)
 #define HUGE_PAGE (2 * MIB)
 
+void file_close(const int *fd)
+{
+    int cause = errno;
+
+    if (*fd >= 0) {
+        close(*fd);
+    }
+    errno = cause;
+}
+
+struct slice file_read_start(int folder, const char *path, void *room, size_t size)
+{
+    SCOPED_FD(fd, openat(folder, path, O_RDONLY | O_CLOEXEC));
+    ssize_t len = fd >= 0 ? read(fd, room, size) : 0;
+
+    return slice_of(room, (size_t)MAX(len, 0));
+}
+
 /* Reading a large file costs less than the page faults of the memory that it is read into. */
 static void prefer_huge_pages(uint8_t *start, size_t size)
 {
@@ -64,14 +82,9 @@ enum status file_read_fd(int fd, struct buffer *content, struct error *err)
 
 enum status file_read(const char *path, struct buffer *content, struct error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD(fd, open(path, O_RDONLY | O_CLOEXEC));
 
-    if (fd < 0) {
-        return error_from_errno(err, "cannot open it");
-    }
-    enum status status = file_read_fd(fd, content, err);
-    close(fd);
-    return status;
+    return fd >= 0 ? file_read_fd(fd, content, err) : error_from_errno(err, "cannot open it");
 }
 
 /* A network file system refuses a lease if its server has granted none, even without a writer. */
@@ -113,6 +126,14 @@ enum status file_write_fd(int fd, struct slice bytes, struct error *err)
     return STATUS_OK;
 }
 
+enum status file_write_synced(int fd, struct slice bytes, struct error *err)
+{
+    if (file_write_fd(fd, bytes, err) != STATUS_OK) {
+        return err->status;
+    }
+    return fdatasync(fd) == 0 ? STATUS_OK : error_from_errno(err, "cannot write it");
+}
+
 bool file_copy_fd(int source, int target)
 {
     ssize_t count = 1;
@@ -123,17 +144,14 @@ bool file_copy_fd(int source, int target)
     return count == 0 && fdatasync(target) == 0;
 }
 
-static enum status write_and_close(int fd, struct slice content, bool sync, struct error *err)
+static enum status write_and_close(int opened, struct slice content, bool sync, struct error *err)
 {
+    SCOPED_FD(fd, opened);
+
     if (fd < 0) {
         return error_from_errno(err, "cannot create it");
     }
-    enum status status = file_write_fd(fd, content, err);
-    if (status == STATUS_OK && sync && fdatasync(fd) != 0) {
-        status = error_from_errno(err, "cannot write it");
-    }
-    close(fd);
-    return status;
+    return sync ? file_write_synced(fd, content, err) : file_write_fd(fd, content, err);
 }
 
 enum status file_replace(const char *path, struct slice content, struct error *err)

@@ -4,6 +4,17 @@
 
 #include "base/buffer.h"
 
+/* Closes the descriptor unless it is negative, and leaves errno as it was. */
+void file_close(const int *fd);
+
+/* Declares a descriptor that is closed when its block is left, after a return value is computed. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is a declarator. */
+#define SCOPED_FD(name, opened) __attribute__((cleanup(file_close))) const int name = (opened)
+
+/* What one read gives of the start of a file, in `room`; empty if it cannot be read. A relative
+ * path starts at `folder`, which may be AT_FDCWD. */
+struct slice file_read_start(int folder, const char *path, void *room, size_t size);
+
 /* Appends the file to `content`. Fails with STATUS_TOO_LARGE past the buffer's limit. An error does
  * not name the file. */
 MUST_CHECK enum status file_read(const char *path, struct buffer *content, struct error *err);
@@ -14,6 +25,9 @@ MUST_CHECK enum status file_read_fd(int fd, struct buffer *content, struct error
 bool file_has_writer(int fd);
 
 MUST_CHECK enum status file_write_fd(int fd, struct slice bytes, struct error *err);
+
+/* Writes, and waits until the data is on disk. */
+MUST_CHECK enum status file_write_synced(int fd, struct slice bytes, struct error *err);
 
 /* Copies from the source's position to its end, and syncs. False with errno. */
 MUST_CHECK bool file_copy_fd(int source, int target);

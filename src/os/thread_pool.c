@@ -6,9 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/macros.h"
+#include "os/file.h"
+#include "os/lock.h"
 #include "os/timer.h"
 
 /* Waking a thread costs a good part of what a brief task does, so brief tasks go in batches. One
@@ -60,14 +61,11 @@ static struct task *take_waiting(struct thread_pool *pool)
 /* NULL once the pool is stopping and nothing waits. */
 static struct task *wait_for_task(struct thread_pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
+    SCOPED_LOCK(&pool->lock);
     while (list_empty(&pool->waiting) && !pool->stopping) {
         pthread_cond_wait(&pool->work_arrived, &pool->lock);
     }
-    struct task *task = take_waiting(pool);
-
-    pthread_mutex_unlock(&pool->lock);
-    return task;
+    return take_waiting(pool);
 }
 
 static bool brief_task_is_next(const struct thread_pool *pool)
@@ -112,11 +110,10 @@ static void uncount(struct thread_pool *pool, const struct task *task)
 
 static struct task *take_finished(struct thread_pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
+    SCOPED_LOCK(&pool->lock);
     struct list *first = list_pop(&pool->finished);
 
     pool->loop_woken &= first != NULL;
-    pthread_mutex_unlock(&pool->lock);
     return first != NULL ? CONTAINER_OF(first, struct task, link) : NULL;
 }
 
@@ -264,9 +261,7 @@ void thread_pool_free(struct thread_pool *pool)
     if (pool->wake != NULL) {
         event_free(pool->wake);
     }
-    if (pool->wake_fd >= 0) {
-        close(pool->wake_fd);
-    }
+    file_close(&pool->wake_fd);
     pthread_cond_destroy(&pool->work_arrived);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
@@ -298,7 +293,7 @@ void thread_pool_submit(struct thread_pool *pool, struct task *task)
 
 bool thread_pool_cancel(struct thread_pool *pool, struct task *task)
 {
-    pthread_mutex_lock(&pool->lock);
+    SCOPED_LOCK(&pool->lock);
     bool waiting = task->waiting;
 
     if (waiting) {
@@ -307,6 +302,5 @@ bool thread_pool_cancel(struct thread_pool *pool, struct task *task)
         pool->waiting_count--;
         uncount(pool, task);
     }
-    pthread_mutex_unlock(&pool->lock);
     return waiting;
 }

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "os/lock.h"
 #include "telemetry/clock.h"
 
 enum { MAX_RECEIVER = 128, MAX_SENDER = 1024 };
@@ -27,7 +28,7 @@ void refusals_note(const char *receiver, const struct sender *sender, const stru
     uint64_t key =
         hash_mix(hash_mix(hash_bytes(slice_from_string(receiver)), hash_bytes(who)), why->status);
 
-    pthread_mutex_lock(&lock);
+    SCOPED_LOCK(&lock);
     if (refused.max_count == 0) {
         map_init(&refused, sizeof(struct refused_sender), REFUSALS_MAX, NULL);
     }
@@ -41,7 +42,6 @@ void refusals_note(const char *receiver, const struct sender *sender, const stru
         entry->last = clock_wall();
         entry->first = entry->count++ == 0 ? entry->last : entry->first;
     }
-    pthread_mutex_unlock(&lock);
 }
 
 static void write_entry(const struct refused_sender *entry, struct json_writer *out)

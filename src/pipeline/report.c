@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/hash.h"
+#include "os/lock.h"
 #include "pipeline/queue/metrics.h"
 #include "profile/semconv.h"
 #include "telemetry/clock.h"
@@ -59,14 +60,13 @@ static bool is_due(const void *kind, struct slice detail)
     size_t at = subject % LOG_SLOTS;
     int64_t now = clock_steady();
 
-    pthread_mutex_lock(&lock);
+    SCOPED_LOCK(&lock);
     bool due = slots[at].subject != subject || now >= slots[at].quiet_until;
 
     if (due) {
         slots[at].subject = subject;
         slots[at].quiet_until = now + LOG_INTERVAL;
     }
-    pthread_mutex_unlock(&lock);
     return due;
 }
 

@@ -20,13 +20,7 @@ enum { STAT_STATE = 3, STAT_START_TIME = 22, STAT_EXIT_SIGNAL = 38 };
 /* The start of a file, as a C string. It is empty if the file cannot be read. */
 static struct slice read_start(int folder, const char *name, char *text, size_t size)
 {
-    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    ssize_t len = fd >= 0 ? read(fd, text, size - 1) : 0;
-
-    if (fd >= 0) {
-        close(fd);
-    }
-    text[MAX(len, 0)] = '\0';
+    text[file_read_start(folder, name, text, size - 1).len] = '\0';
     return slice_from_string(text);
 }
 
@@ -94,9 +88,7 @@ enum status foreign_process_open(struct foreign_process *foreign, pid_t pid, str
 
 void foreign_process_close(struct foreign_process *foreign)
 {
-    if (foreign->folder >= 0) {
-        close(foreign->folder);
-    }
+    file_close(&foreign->folder);
     foreign->folder = -1;
 }
 
@@ -127,14 +119,10 @@ uint64_t task_started_by(const struct task_status *status)
 enum status foreign_process_read_file(const struct foreign_process *foreign, const char *name,
                                       struct buffer *content, struct error *err)
 {
-    int fd = openat(foreign->folder, name, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD(fd, openat(foreign->folder, name, O_RDONLY | O_CLOEXEC));
 
-    if (fd < 0) {
-        return foreign_process_fail(foreign, "read the files", err);
-    }
-    enum status status = file_read_fd(fd, content, err);
-    close(fd);
-    return status;
+    return fd >= 0 ? file_read_fd(fd, content, err)
+                   : foreign_process_fail(foreign, "read the files", err);
 }
 
 int64_t foreign_process_status_number(const struct foreign_process *foreign, const char *label)
@@ -212,11 +200,8 @@ enum status foreign_process_visit_mappings(const struct foreign_process *foreign
     size_t size = 0;
 
     if (file == NULL) {
-        enum status status = foreign_process_fail(foreign, "read the mappings", err);
-        if (fd >= 0) {
-            close(fd);
-        }
-        return status;
+        file_close(&fd);
+        return foreign_process_fail(foreign, "read the mappings", err);
     }
     for (bool more = true; more && getline(&line, &size, file) > 0;) {
         more = !parse_mapping(line, &mapping) || visit(context, &mapping);

@@ -151,16 +151,13 @@ struct cached_index *cache_load(const struct cache *cache, const char *name)
     struct cached_index *cached = NULL;
     char path[PATH_MAX];
     struct error err;
-    int fd = is_trusted(cache) ? open(path_of(cache, name, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                               : -1;
+    SCOPED_FD(fd, is_trusted(cache)
+                      ? open(path_of(cache, name, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                      : -1);
 
-    if (fd < 0) {
-        return NULL;
-    }
-    if (map_index(fd, name, &cached, &err) != STATUS_OK) {
+    if (fd >= 0 && map_index(fd, name, &cached, &err) != STATUS_OK) {
         unlink(path);
     }
-    close(fd);
     return cached;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/file.h"
 #include "profile/frame_name.h"
 #include "telemetry/clock.h"
 
@@ -33,13 +34,10 @@ int open_regular_file(const char *path)
 static void add_file(struct catalog *catalog, const char *path, uint32_t directory)
 {
     struct arena *arena = &catalog->arena;
-    int fd = open_regular_file(path);
+    SCOPED_FD(fd, open_regular_file(path));
     struct file_ids ids;
 
-    if (fd < 0) {
-        return;
-    }
-    if (file_ids_read(&ids, fd)) {
+    if (fd >= 0 && file_ids_read(&ids, fd)) {
         struct catalog_entry entry = {.path = arena_string(arena, slice_from_string(path)),
                                       .gnu = arena_string(arena, slice_from_string(ids.gnu)),
                                       .go = arena_string(arena, slice_from_string(ids.go)),
@@ -51,7 +49,6 @@ static void add_file(struct catalog *catalog, const char *path, uint32_t directo
         entry.name = file_base_name(slice_from_string(entry.path));
         (void)VECTOR_APPEND(arena, &catalog->entries, entry);
     }
-    close(fd);
 }
 
 /* Follows links to files, as libraries are known by those, but not links to folders. */

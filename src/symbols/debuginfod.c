@@ -67,10 +67,8 @@ static void end_call(struct download *download)
 
 static void drop_file(struct download *download)
 {
-    if (download->fd >= 0) {
-        close(download->fd);
-        download->fd = -1;
-    }
+    file_close(&download->fd);
+    download->fd = -1;
     download->debuginfod->bytes -= download->size;
     download->charged -= download->size;
     download->size = 0;

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "os/file.h"
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 
@@ -111,12 +111,8 @@ static void report_failure(struct search *search, const struct error *err)
 
 static void close_files(struct search *search)
 {
-    if (search->fd >= 0) {
-        close(search->fd);
-    }
-    if (search->supplement_fd >= 0) {
-        close(search->supplement_fd);
-    }
+    file_close(&search->fd);
+    file_close(&search->supplement_fd);
     search->fd = search->supplement_fd = -1;
 }
 

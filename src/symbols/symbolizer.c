@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/number.h"
+#include "os/file.h"
+#include "os/lock.h"
 #include "symbols/search.h"
 #include "telemetry/clock.h"
 
@@ -96,7 +97,7 @@ static void on_searched(void *context, const struct file_ids *ids,
 {
     struct symbolizer *symbolizer = context;
 
-    pthread_mutex_lock(&symbolizer->lock);
+    SCOPED_LOCK(&symbolizer->lock);
     struct program *program = map_get(&symbolizer->programs, file_ids_bytes(ids));
     bool is_new = program != NULL && result->index != NULL && result->index != program->known.index;
 
@@ -109,7 +110,6 @@ static void on_searched(void *context, const struct file_ids *ids,
         limit_mapped_bytes(symbolizer);
     }
     symbolizer->searches--;
-    pthread_mutex_unlock(&symbolizer->lock);
 }
 
 static void start_search(struct symbolizer *symbolizer, struct program *program)
@@ -136,11 +136,10 @@ static void on_wake(evutil_socket_t fd, short events, void *context)
 
     (void)events;
     eventfd_read(fd, &count);
-    pthread_mutex_lock(&symbolizer->lock);
+    SCOPED_LOCK(&symbolizer->lock);
     for (struct list *member; (member = list_pop(&symbolizer->wanted)) != NULL;) {
         start_search(symbolizer, CONTAINER_OF(member, struct program, link));
     }
-    pthread_mutex_unlock(&symbolizer->lock);
 }
 
 /* Nobody waits a second time for servers that were unavailable. */
@@ -174,24 +173,20 @@ static struct program *find_program(struct symbolizer *symbolizer, const struct 
 
 void symbolizer_refresh(struct symbolizer *symbolizer, const struct file_ids *ids)
 {
-    pthread_mutex_lock(&symbolizer->lock);
+    SCOPED_LOCK(&symbolizer->lock);
     struct program *program = find_program(symbolizer, ids);
 
     if (program != NULL && program->state == PROGRAM_IDLE && clock_steady() >= program->search_at) {
         want(symbolizer, program);
     }
-    pthread_mutex_unlock(&symbolizer->lock);
 }
 
 bool symbolizer_is_searching(struct symbolizer *symbolizer, const struct file_ids *ids)
 {
-    pthread_mutex_lock(&symbolizer->lock);
+    SCOPED_LOCK(&symbolizer->lock);
     const struct program *program = map_get(&symbolizer->programs, file_ids_bytes(ids));
-    bool is_searching =
-        program != NULL && program->state != PROGRAM_IDLE && clock_steady() < program->wait_until;
-
-    pthread_mutex_unlock(&symbolizer->lock);
-    return is_searching;
+    return program != NULL && program->state != PROGRAM_IDLE &&
+           clock_steady() < program->wait_until;
 }
 
 struct cached_index *symbolizer_get(struct symbolizer *symbolizer, const struct file_ids *ids,
@@ -200,7 +195,7 @@ struct cached_index *symbolizer_get(struct symbolizer *symbolizer, const struct 
     struct cached_index *cached = NULL;
 
     *reason = (struct reason){.outcome = OUTCOME_PENDING};
-    pthread_mutex_lock(&symbolizer->lock);
+    SCOPED_LOCK(&symbolizer->lock);
     struct program *program = find_program(symbolizer, ids);
 
     if (program != NULL) {
@@ -211,7 +206,6 @@ struct cached_index *symbolizer_get(struct symbolizer *symbolizer, const struct 
     if (program != NULL && program->state == PROGRAM_IDLE && program->search_at == 0) {
         want(symbolizer, program);
     }
-    pthread_mutex_unlock(&symbolizer->lock);
     return cached;
 }
 
@@ -262,9 +256,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     if (symbolizer->wake != NULL) {
         event_free(symbolizer->wake);
     }
-    if (symbolizer->wake_fd >= 0) {
-        close(symbolizer->wake_fd);
-    }
+    file_close(&symbolizer->wake_fd);
     pthread_mutex_destroy(&symbolizer->lock);
     free(symbolizer);
 }

@@ -1,12 +1,12 @@
 /* The `context` command shows the OpenTelemetry context of another process. */
 #include <dirent.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/context/report.h"
 #include "cli/context/thread_snapshot.h"
 #include "cli/terminal.h"
+#include "os/file.h"
 
 #define MAX_MEMORY (256 * MIB)
 
@@ -28,11 +28,8 @@ static enum status list_threads(struct context_report *report, struct arena *are
     DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
 
     if (folder == NULL) {
-        enum status status = foreign_process_fail(&report->foreign, "list the threads", err);
-        if (fd >= 0) {
-            close(fd);
-        }
-        return status;
+        file_close(&fd);
+        return foreign_process_fail(&report->foreign, "list the threads", err);
     }
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         struct thread_report thread = {0};

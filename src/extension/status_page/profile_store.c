@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "os/lock.h"
 #include "telemetry/clock.h"
 #include "transform/levels.h"
 
@@ -135,7 +136,7 @@ static struct stored_profile *most_expendable(struct profile_store *store,
 static bool admit(struct profile_store *store, struct slice service, size_t size, size_t cap,
                   int64_t now)
 {
-    pthread_mutex_lock(&store->lock);
+    SCOPED_LOCK(&store->lock);
     const struct share *share = map_get(&store->shares, service);
 
     if (now > store->credited_at) {
@@ -149,7 +150,6 @@ static bool admit(struct profile_store *store, struct slice service, size_t size
     store->credit -= admitted ? (double)size : 0;
     store->too_large += size > cap;
     store->passed_over += size <= cap && !admitted;
-    pthread_mutex_unlock(&store->lock);
     return admitted;
 }
 
@@ -239,7 +239,7 @@ void profile_store_offer(struct profile_store *store, const struct request *requ
 
 void profile_store_retract(struct profile_store *store, const struct request *request)
 {
-    pthread_mutex_lock(&store->lock);
+    SCOPED_LOCK(&store->lock);
     LIST_FOR_EACH (member, &store->kept) {
         struct stored_profile *kept = CONTAINER_OF(member, struct stored_profile, link);
 
@@ -247,7 +247,6 @@ void profile_store_retract(struct profile_store *store, const struct request *re
             drop(store, kept, clock_steady());
         }
     }
-    pthread_mutex_unlock(&store->lock);
 }
 
 static void take_from(struct list *from, uint64_t moment, struct stored_list *list)

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/number.h"
 #include "base/utf8.h"
+#include "os/lock.h"
 #include "telemetry/clock.h"
 
 #define STEP (5 * SECOND)
@@ -201,7 +202,7 @@ void senders_record(struct senders *senders, const struct request *request,
     struct sender_key room;
     struct slice key = make_key(request, seen, &room);
 
-    pthread_mutex_lock(&senders->lock);
+    SCOPED_LOCK(&senders->lock);
     struct known_sender *sender = map_put(&senders->known, key);
 
     throughput_add(&senders->throughput, step_of(request->arrival), amounts);
@@ -213,7 +214,6 @@ void senders_record(struct senders *senders, const struct request *request,
             changes_add(&sender->changes, change->kind, change->count);
         }
     }
-    pthread_mutex_unlock(&senders->lock);
 }
 
 void senders_retract(struct senders *senders, const struct request *request,
@@ -223,7 +223,7 @@ void senders_retract(struct senders *senders, const struct request *request,
     struct sender_key room;
     struct slice key = make_key(request, seen, &room);
 
-    pthread_mutex_lock(&senders->lock);
+    SCOPED_LOCK(&senders->lock);
     struct known_sender *sender = map_get(&senders->known, key);
 
     throughput_remove(&senders->throughput, step_of(request->arrival), amounts);
@@ -231,7 +231,6 @@ void senders_retract(struct senders *senders, const struct request *request,
         throughput_remove(&sender->throughput, step_of(request->arrival), amounts);
         sender->refused++;
     }
-    pthread_mutex_unlock(&senders->lock);
 }
 
 static void write_sums(struct throughput *throughput, int64_t step, struct json_writer *out)
@@ -333,7 +332,7 @@ void senders_write(struct senders *senders, struct json_writer *out)
 {
     int64_t step = step_of(clock_wall());
 
-    pthread_mutex_lock(&senders->lock);
+    SCOPED_LOCK(&senders->lock);
     write_throughput(&senders->throughput, step, out);
     json_put_open(out, "senders", '[');
     for (struct known_sender *sender = NULL;
@@ -341,5 +340,4 @@ void senders_write(struct senders *senders, struct json_writer *out)
         write_sender(sender, map_key(&senders->known, sender), step, out);
     }
     json_put_close(out, ']');
-    pthread_mutex_unlock(&senders->lock);
 }

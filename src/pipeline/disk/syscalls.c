@@ -16,13 +16,9 @@
 /* A new directory outlasts a power cut only once its parent is synced. */
 static bool sync_parent(int fd)
 {
-    int parent = openat(fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = parent >= 0 && fsync(parent) == 0;
+    SCOPED_FD(parent, openat(fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 
-    if (parent >= 0) {
-        close(parent);
-    }
-    return synced;
+    return parent >= 0 && fsync(parent) == 0;
 }
 
 static enum status lock(int fd, bool is_new, int64_t timeout, struct error *err)

@@ -37,18 +37,14 @@ static uint64_t sender_hash(const struct sender *sender, const struct profiles *
 static enum status prepare_record(struct staged *staged, const struct origin *origin,
                                   const struct profiles *profiles, struct error *err)
 {
-    struct buffer metadata;
+    SCOPED_BUFFER(metadata, DISK_MAX_METADATA, NULL);
 
-    buffer_init(&metadata, DISK_MAX_METADATA, NULL);
-    enum status status = stored_request_encode(origin, profiles, &metadata, &staged->body, err);
-
-    if (status == STATUS_OK) {
-        buffer_shrink(&staged->body);
-        staged->stored = stored_request_new(buffer_slice(&metadata), staged->body.len);
-        status = staged->stored != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
+    if (stored_request_encode(origin, profiles, &metadata, &staged->body, err) != STATUS_OK) {
+        return err->status;
     }
-    buffer_deinit(&metadata);
-    return status;
+    buffer_shrink(&staged->body);
+    staged->stored = stored_request_new(buffer_slice(&metadata), staged->body.len);
+    return staged->stored != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
 }
 
 static enum status stage_request(struct staged *staged, const struct origin *origin,

@@ -55,21 +55,15 @@ static void stage(struct task *task)
     struct changes changes = {0};
     struct profiles profiles;
     struct origin origin;
-    struct account work;
-    struct buffer plain;
-    struct arena arena;
+    SCOPED_ACCOUNT(work, replay->aggregator->account.budget, ACCOUNT_WORK);
+    SCOPED_ARENA(arena, SIZE_MAX, &work.meter);
+    SCOPED_BUFFER(plain, SIZE_MAX, &work.meter);
 
-    account_open(&work, replay->aggregator->account.budget, ACCOUNT_WORK);
-    arena_init(&arena, SIZE_MAX, &work.meter);
-    buffer_init(&plain, SIZE_MAX, &work.meter);
     err->status = stored_request_decode(replay->request->metadata, replay->item.body->bytes, &plain,
                                         &arena, &origin, &profiles, err);
     if (err->status == STATUS_OK) {
         err->status = staging_begin(&replay->staging, &origin, &profiles, true, &changes, err);
     }
-    buffer_deinit(&plain);
-    arena_deinit(&arena);
-    account_close(&work);
 }
 
 static void on_staged(struct task *task)

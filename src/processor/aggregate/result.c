@@ -247,21 +247,15 @@ static void build(struct task *task)
     struct window *window = CONTAINER_OF(task, struct window, build);
     struct aggregator *aggregator = window->aggregator;
     struct error *err = &window->build_error;
-    struct account work;
-    struct arena arena;
-    struct buffer body;
+    SCOPED_ACCOUNT(work, aggregator->account.budget, ACCOUNT_WORK);
+    SCOPED_ARENA(arena, SIZE_MAX, &work.meter);
+    SCOPED_BUFFER(body, SIZE_MAX, &work.meter);
 
-    account_open(&work, aggregator->account.budget, ACCOUNT_WORK);
-    arena_init(&arena, SIZE_MAX, &work.meter);
-    buffer_init(&body, SIZE_MAX, &work.meter);
     err->status = encode_result(window, &arena, &body, err);
     if (err->status == STATUS_OK && body.len > 0) {
         window->result = blob_from_buffer(&body);
         err->status = window->result != NULL ? STATUS_OK : error_memory(err, STATUS_NO_MEMORY);
     }
-    buffer_deinit(&body);
-    arena_deinit(&arena);
-    account_close(&work);
 }
 
 static void on_built(struct task *task)

@@ -1,6 +1,7 @@
 /* Opens and closes windows, and keeps them within their share of the memory. */
 #include <stdlib.h>
 
+#include "os/lock.h"
 #include "pipeline/export/tenant_headers.h"
 #include "processor/aggregate/aggregator.h"
 #include "processor/aggregate/metrics.h"
@@ -222,13 +223,12 @@ void windows_leave(struct group *group, bool is_spent)
 {
     struct aggregator *aggregator = group->aggregator;
 
-    pthread_mutex_lock(&aggregator->lock);
+    SCOPED_LOCK(&aggregator->lock);
     group->stagings--;
     if (is_spent && group->window->state == WINDOW_OPEN) {
         close_group(group);
         aggregate_count_early(aggregator, "memory");
     }
-    pthread_mutex_unlock(&aggregator->lock);
 }
 
 bool windows_have_room(const struct aggregator *aggregator)
@@ -242,7 +242,7 @@ static void begin_results(struct aggregator *aggregator)
     if (aggregator->unbuilt == 0) {
         return;
     }
-    pthread_mutex_lock(&aggregator->lock);
+    SCOPED_LOCK(&aggregator->lock);
     LIST_FOR_EACH (member, &aggregator->closed) {
         struct window *window = WINDOW_OF(member);
 
@@ -251,7 +251,6 @@ static void begin_results(struct aggregator *aggregator)
             result_begin(window);
         }
     }
-    pthread_mutex_unlock(&aggregator->lock);
 }
 
 void windows_close_all(struct aggregator *aggregator)
@@ -275,12 +274,11 @@ static void close_largest(struct aggregator *aggregator)
     if (aggregator->held_bytes <= most) {
         return;
     }
-    pthread_mutex_lock(&aggregator->lock);
+    SCOPED_LOCK(&aggregator->lock);
     for (struct group *largest; (largest = find_largest(aggregator, most)) != NULL;) {
         close_group(largest);
         aggregate_count_early(aggregator, "memory");
     }
-    pthread_mutex_unlock(&aggregator->lock);
 }
 
 /* Why all windows must close now; NULL if they need not. A sender that waits has no body any more,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "os/lock.h"
 
 /* About what a map and malloc add to each entry and key. */
 enum { OVERHEAD = 128 };
@@ -158,13 +159,12 @@ static void mark_ended(struct object_store *store, struct entry *entry)
 {
     entry->ended = true;
     note_change(store);
-    pthread_mutex_lock(&store->lock);
+    SCOPED_LOCK(&store->lock);
     for (uint32_t i = 0; i < entry->item_count; i++) {
         list_remove(&entry->items[i].link);
         entry->items[i].ended = true;
         insert_sorted(&entry->items[i]);
     }
-    pthread_mutex_unlock(&store->lock);
 }
 
 static bool replace(struct object_store *store, struct entry *entry, const struct object *draft)
@@ -283,12 +283,9 @@ void store_visit(const struct object_store *store,
 
 struct object *store_find(struct object_store *store, struct slice key)
 {
-    pthread_mutex_lock(&store->lock);
+    SCOPED_LOCK(&store->lock);
     struct list *candidates = map_get(&store->index, key);
-    struct object *object =
-        candidates != NULL
-            ? object_ref(CONTAINER_OF(candidates->next, struct index_item, link)->object)
-            : NULL;
-    pthread_mutex_unlock(&store->lock);
-    return object;
+    return candidates != NULL
+               ? object_ref(CONTAINER_OF(candidates->next, struct index_item, link)->object)
+               : NULL;
 }

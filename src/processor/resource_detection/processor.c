@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "codec/otlp/common.h"
+#include "os/lock.h"
 #include "processor/resource_detection/detection.h"
 
 /* The conventions that the detectors' names follow. */
@@ -51,10 +52,9 @@ static enum status take_result(struct component *self, uint32_t index, struct er
         buffer_deinit(&result);
         return err->status;
     }
-    pthread_mutex_lock(&state->lock);
+    SCOPED_LOCK(&state->lock);
     buffer_deinit(&state->results[index]);
     state->results[index] = result;
-    pthread_mutex_unlock(&state->lock);
     return STATUS_OK;
 }
 

@@ -35,13 +35,9 @@ static int claim_name(const char *folder, const char *path, mode_t mode, char ta
 /* For a move to another file system. False with errno. */
 static bool copy_to(int target, const char *path)
 {
-    int source = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    bool copied = source >= 0 && file_copy_fd(source, target);
+    SCOPED_FD(source, open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
 
-    if (source >= 0) {
-        close(source);
-    }
-    return copied;
+    return source >= 0 && file_copy_fd(source, target);
 }
 
 static enum status move(const char *path, mode_t mode, const char *folder, struct error *err)
@@ -52,7 +48,7 @@ static enum status move(const char *path, mode_t mode, const char *folder, struc
     if (folder_create(folder, FOLDER_MODE, err) != STATUS_OK) {
         return err->status;
     }
-    int fd = claim_name(folder, path, mode, target);
+    SCOPED_FD(fd, claim_name(folder, path, mode, target));
     if (fd < 0) {
         return error_from_errno(err, "cannot move it to %s", folder);
     }
@@ -60,7 +56,6 @@ static enum status move(const char *path, mode_t mode, const char *folder, struc
         status = error_from_errno(err, "cannot move it to %s", folder);
         unlink(target);
     }
-    close(fd);
     return status;
 }
 

@@ -122,15 +122,12 @@ enum status reader_open(struct reader *reader, struct listed_file file,
 enum status reader_open_as_it_is(struct reader *reader, const char *path,
                                  struct reader_options options, struct error *err)
 {
-    int fd = open_path(reader, path, options, err);
+    SCOPED_FD(fd, open_path(reader, path, options, err));
 
-    if (fd < 0) {
+    if (fd < 0 || file_read_fd(fd, &reader->bytes, err) != STATUS_OK) {
         return err->status;
     }
-    enum status status = file_read_fd(fd, &reader->bytes, err);
-
-    close(fd);
-    return status == STATUS_OK ? open_capture(reader, err) : status;
+    return open_capture(reader, err);
 }
 
 enum status reader_rewind(struct reader *reader, struct error *err)

@@ -178,14 +178,12 @@ static enum status check_folders(const struct component *self, struct error *err
     const struct files_settings *settings = self->settings;
     const char *state = settings->state_directory;
     struct listing listing;
-    struct arena arena;
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
 
-    arena_init(&arena, SIZE_MAX, NULL);
     listing_make(&listing, &settings->policy, &arena);
     if (listing.problem.status != STATUS_OK) {
         log_warn(&self->log, "Cannot see all files.", LOG_STRING("error", listing.problem.message));
     }
-    arena_deinit(&arena);
     if (settings->policy.after == CLEANUP_MOVE &&
         folder_check_writable(settings->policy.move_to, true, err) != STATUS_OK) {
         log_warn(&self->log, "Cannot move files.", LOG_STRING("error", err->message));

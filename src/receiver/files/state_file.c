@@ -46,12 +46,10 @@ static enum status take_lock(struct state_file *state, struct error *err)
         return error_from_errno(err, "cannot create %s", path);
     }
     if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
-        enum status status =
-            errno == EWOULDBLOCK
-                ? error_set(err, STATUS_UNAVAILABLE, "another process is using %s", state->path)
-                : error_from_errno(err, "cannot lock %s", path);
-        close(fd);
-        return status;
+        file_close(&fd);
+        return errno == EWOULDBLOCK
+                   ? error_set(err, STATUS_UNAVAILABLE, "another process is using %s", state->path)
+                   : error_from_errno(err, "cannot lock %s", path);
     }
     state->lock = fd;
     return STATUS_OK;
@@ -77,9 +75,7 @@ enum status state_file_open(struct state_file *state, const char *path, unsigned
 
 void state_file_close(struct state_file *state)
 {
-    if (state->lock >= 0) {
-        close(state->lock);
-    }
+    file_close(&state->lock);
     free(state->path);
     free(state->owner);
     *state = STATE_FILE_NONE;
@@ -192,19 +188,10 @@ enum status state_file_load(struct state_file *state, struct map *records, struc
 struct slice state_file_read_owner(const char *path, struct arena *arena)
 {
     uint8_t start[MAX_OWNER_SIZE];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct slice owner = {0};
+    struct slice text = file_read_start(AT_FDCWD, path, start, sizeof start);
 
-    if (fd < 0) {
-        return owner;
-    }
-    ssize_t len = read(fd, start, sizeof start);
-    struct slice text = slice_of(start, (size_t)MAX(len, 0));
-    close(fd);
-    if (slice_strip_prefix(&text, HEADER_2)) {
-        slice_cut(text, '\n', &owner, &text);
-    }
-    return arena_copy(arena, owner);
+    return arena_copy(arena,
+                      slice_strip_prefix(&text, HEADER_2) ? slice_before(text, '\n') : SLICE(""));
 }
 
 void state_file_set_owner(struct state_file *state, const char *owner)
@@ -222,14 +209,10 @@ void state_file_set_owner(struct state_file *state, const char *owner)
 static enum status sync_folder(const struct state_file *state, struct error *err)
 {
     char folder[PATH_MAX];
-    int fd = open(folder_of(state, folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    enum status status =
-        fd >= 0 && fsync(fd) == 0 ? STATUS_OK : error_from_errno(err, "cannot sync its directory");
+    SCOPED_FD(fd, open(folder_of(state, folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 
-    if (fd >= 0) {
-        close(fd);
-    }
-    return status;
+    return fd >= 0 && fsync(fd) == 0 ? STATUS_OK
+                                     : error_from_errno(err, "cannot sync its directory");
 }
 
 static enum status rewrite(struct state_file *state, const struct map *records, struct error *err)
@@ -260,16 +243,12 @@ static enum status rewrite(struct state_file *state, const struct map *records, 
 
 static enum status append_text(struct state_file *state, struct slice text, struct error *err)
 {
-    int fd = open(state->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    SCOPED_FD(fd, open(state->path, O_WRONLY | O_APPEND | O_CLOEXEC));
 
     if (fd < 0) {
         return error_from_errno(err, "cannot open it");
     }
-    enum status status = file_write_fd(fd, text, err);
-    if (status == STATUS_OK && fdatasync(fd) != 0) {
-        status = error_from_errno(err, "cannot write it");
-    }
-    close(fd);
+    enum status status = file_write_synced(fd, text, err);
     state->ends_in_line = status == STATUS_OK;
     return status;
 }
@@ -345,7 +324,7 @@ enum status state_file_store(struct state_file *state, struct map *records,
 
 bool state_file_reserve(struct state_file *state, const char *path)
 {
-    int fd = state->path != NULL ? open(state->path, O_WRONLY | O_CLOEXEC) : -1;
+    SCOPED_FD(fd, state->path != NULL ? open(state->path, O_WRONLY | O_CLOEXEC) : -1);
 
     if (fd < 0) {
         return !state->volume_full;
@@ -354,6 +333,5 @@ bool state_file_reserve(struct state_file *state, const char *path)
     off_t line = MAX_LINE_WITHOUT_KEY + 2 * (off_t)strlen(path);
     bool has_room = fallocate(fd, FALLOC_FL_KEEP_SIZE, end, RESERVED_SIZE) == 0 ||
                     fallocate(fd, FALLOC_FL_KEEP_SIZE, end, line) == 0 || !errno_is_full_volume();
-    close(fd);
     return has_room && !state->volume_full;
 }
