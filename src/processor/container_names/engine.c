@@ -4,7 +4,6 @@
 
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
-#include "upstream/upstream.h"
 
 /* Without a version in the path, an engine uses its own. */
 #define LIST_PATH "/containers/json?all=true"
@@ -25,22 +24,6 @@ static const struct metric_family failures = {.name = "profrelay_container_engin
                                               .help = "Lists of containers that failed.",
                                               .type = METRIC_COUNTER,
                                               .labels = {"processor"}};
-
-struct engine {
-    const struct component *component;
-    const struct engine_settings *settings;
-    struct shared_map *names;
-    struct arena arena;
-    struct upstream_settings upstream_settings;
-    struct upstream upstream;
-    struct http_head list_head, events_head;
-    struct client_call list, events;
-    struct timer timer; /* For the next list; stopped while one is under way. */
-    int64_t listed_at;  /* When the last one ended. */
-    int64_t retry_pause;
-    bool started;
-    bool stale; /* Something has happened since the last list began. */
-};
 
 static void list_soon(struct engine *engine)
 {
@@ -129,40 +112,28 @@ static void refresh(void *context)
     client_send(engine->upstream.client, &engine->list);
 }
 
-static enum status prepare_requests(struct engine *engine, struct error *err)
+enum status engine_open(struct engine *engine, const struct component *component, struct error *err)
 {
-    struct client_options options = {.address = engine->settings->address, .versions = ALPN_HTTP1};
+    const struct engine_settings *settings = component->settings;
+    struct client_options options = {.address = settings->address, .versions = ALPN_HTTP1};
     const struct http_headers none = {0};
 
+    engine->component = component;
+    engine->settings = settings;
+    engine->retry_pause = MIN_PAUSE;
+    arena_init(&engine->arena, SIZE_MAX, NULL);
+    timer_init(&engine->timer, component->runtime->loop, refresh, engine);
     if (!config_defaults(&upstream_schema, &engine->arena, &engine->upstream_settings)) {
         return error_memory(err, STATUS_NO_MEMORY);
     }
-    if (upstream_open(&engine->upstream, engine->component->runtime, NULL,
-                      &engine->upstream_settings, false, options, err) != STATUS_OK ||
+    if (upstream_open(&engine->upstream, component->runtime, NULL, &engine->upstream_settings,
+                      false, options, err) != STATUS_OK ||
         upstream_head(&engine->upstream, "GET", SLICE(LIST_PATH), none, &engine->arena,
                       &engine->list_head, err) != STATUS_OK) {
         return err->status;
     }
     return upstream_head(&engine->upstream, "GET", SLICE(EVENTS_PATH), none, &engine->arena,
                          &engine->events_head, err);
-}
-
-enum status engine_new(const struct component *component, struct shared_map *names,
-                       struct engine **engine, struct error *err)
-{
-    struct engine *made = calloc(1, sizeof *made);
-
-    *engine = made;
-    if (made == NULL) {
-        return error_memory(err, STATUS_NO_MEMORY);
-    }
-    made->component = component;
-    made->settings = component->settings;
-    made->names = names;
-    made->retry_pause = MIN_PAUSE;
-    arena_init(&made->arena, SIZE_MAX, NULL);
-    timer_init(&made->timer, component->runtime->loop, refresh, made);
-    return prepare_requests(made, err);
 }
 
 void engine_start(struct engine *engine)
@@ -173,17 +144,15 @@ void engine_start(struct engine *engine)
     refresh(engine);
 }
 
-void engine_free(struct engine *engine)
+void engine_close(struct engine *engine)
 {
-    if (engine != NULL) {
-        if (engine->started) {
-            metric_hide(gauge_of(engine));
-        }
-        timer_stop(&engine->timer);
-        client_call_deinit(&engine->list);
-        client_call_deinit(&engine->events);
-        upstream_close(&engine->upstream);
-        arena_deinit(&engine->arena);
-        free(engine);
+    if (engine->started) {
+        metric_hide(gauge_of(engine));
     }
+    engine->started = false;
+    timer_stop(&engine->timer);
+    client_call_deinit(&engine->list);
+    client_call_deinit(&engine->events);
+    upstream_close(&engine->upstream);
+    arena_deinit(&engine->arena);
 }

@@ -41,28 +41,19 @@ static void check_settings(void *block, struct config_check *check)
 static const struct config_schema schema = {
     .size = sizeof(struct engine_settings), .keys = keys, .check = check_settings};
 
-struct state {
-    struct shared_map *names;
-    struct engine *engine;
-};
-
 static enum status create(struct component *self, struct error *err)
 {
-    struct state *state = self->state;
+    struct engine *engine = self->state;
+    const struct engine *running = self->previous != NULL ? self->previous->state : NULL;
 
-    state->names = self->previous != NULL
-                       ? shared_map_ref(((struct state *)self->previous->state)->names)
-                       : names_new();
-    return state->names != NULL ? engine_new(self, state->names, &state->engine, err)
-                                : error_memory(err, STATUS_NO_MEMORY);
+    engine->names = running != NULL ? shared_map_ref(running->names) : names_new();
+    return engine->names != NULL ? engine_open(engine, self, err)
+                                 : error_memory(err, STATUS_NO_MEMORY);
 }
 
 static void stop(struct component *self)
 {
-    struct state *state = self->state;
-
-    engine_free(state->engine);
-    state->engine = NULL;
+    engine_close(self->state);
 }
 
 static void start(struct component *self)
@@ -72,21 +63,19 @@ static void start(struct component *self)
     }
     METRIC_DECLARE(&lookups, self->id, "hit");
     METRIC_DECLARE(&lookups, self->id, "miss");
-    engine_start(((struct state *)self->state)->engine);
+    engine_start(self->state);
 }
 
 static void destroy(struct component *self)
 {
-    struct state *state = self->state;
-
     stop(self);
-    shared_map_unref(state->names);
+    shared_map_unref(((struct engine *)self->state)->names);
 }
 
 static enum status process(struct component *self, const struct request *request,
                            struct profiles *profiles, struct changes *changes, struct error *err)
 {
-    const struct state *state = self->state;
+    const struct engine *engine = self->state;
     int64_t hits = 0;
     int64_t misses = 0;
 
@@ -101,7 +90,7 @@ static enum status process(struct component *self, const struct request *request
             !value_is_blank(key_values_find(&resource->attributes, SLICE(KEY_CONTAINER_NAME)))) {
             continue;
         }
-        struct slice name = names_find(state->names, container_id_in(id), profiles->arena);
+        struct slice name = names_find(engine->names, container_id_in(id), profiles->arena);
 
         if (name.len == 0) {
             misses++;
@@ -124,7 +113,7 @@ const struct component_type container_names_processor = {
     .help = "Sets `container.name` from `container.id`, by asking Docker or Podman.",
     .schema = &schema,
     .signals = SIGNALS_ALL,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct engine),
     .create = create,
     .start = start,
     .stop = stop,
