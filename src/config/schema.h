@@ -48,6 +48,13 @@ struct config_blocks {
     uint32_t len;
 };
 
+/* Points `item` at each block, which is a `type`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
+#define BLOCKS_FOR_EACH(type, item, blocks)                                                       \
+    for (const type *item = (blocks).at, *item##_end = (blocks).len ? item + (blocks).len : item; \
+         item != item##_end; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* A value that keeps its YAML type. */
 struct config_any {
     enum { ANY_NULL, ANY_STRING, ANY_BOOL, ANY_INT, ANY_DOUBLE, ANY_LIST, ANY_MAP } kind;

@@ -137,10 +137,9 @@ static const struct config_schema schema = {
 static const char *check_signal(const void *block, enum signal signal)
 {
     const struct settings *settings = block;
-    const struct route *table = settings->table.at;
 
-    for (uint32_t i = 0; signal != SIGNAL_PROFILES && i < settings->table.len; i++) {
-        if (table[i].compiled.context != OTTL_RESOURCE) {
+    BLOCKS_FOR_EACH (struct route, route, settings->table) {
+        if (signal != SIGNAL_PROFILES && route->compiled.context != OTTL_RESOURCE) {
             return "only the resource of this signal is decoded, and a route looks below it";
         }
     }
@@ -157,11 +156,10 @@ static struct config_strings pipelines(const void *block)
 static bool reads_headers(const void *block)
 {
     const struct settings *settings = block;
-    const struct route *table = settings->table.at;
     bool reads = false;
 
-    for (uint32_t i = 0; i < settings->table.len; i++) {
-        reads |= table[i].compiled.reads_headers;
+    BLOCKS_FOR_EACH (struct route, route, settings->table) {
+        reads |= route->compiled.reads_headers;
     }
     return reads;
 }

@@ -6,13 +6,13 @@
 
 static const struct config_key keys[] = {
     {CONFIG_KEY(struct discovery_settings, file_sd_configs, CONFIG_BLOCKS),
-     .schema = &file_sd_schema, .help = "Finds targets in files of Prometheus's format."},
-    {CONFIG_KEY(struct discovery_settings, dns_sd_configs, CONFIG_BLOCKS), .schema = &dns_sd_schema,
+     .schema = &file_sd.schema, .help = "Finds targets in files of Prometheus's format."},
+    {CONFIG_KEY(struct discovery_settings, dns_sd_configs, CONFIG_BLOCKS), .schema = &dns_sd.schema,
      .help = "Finds targets in DNS records."},
     {CONFIG_KEY(struct discovery_settings, http_sd_configs, CONFIG_BLOCKS),
-     .schema = &http_sd_schema, .help = "Fetches lists of targets in Prometheus's format."},
+     .schema = &http_sd.schema, .help = "Fetches lists of targets in Prometheus's format."},
     {CONFIG_KEY(struct discovery_settings, kubernetes_sd_configs, CONFIG_BLOCKS),
-     .schema = &kubernetes_sd_schema,
+     .schema = &kubernetes_sd.schema,
      .help = "Finds the pods that have `profiles.grafana.com` annotations."},
     CONFIG_REFUSE("relabel_configs", "Change attributes with the processor `transform`."),
     {0},
@@ -27,6 +27,18 @@ bool discovery_is_configured(const struct discovery_settings *settings)
            settings->http_sd_configs.len > 0 || settings->kubernetes_sd_configs.len > 0;
 }
 
+static enum status add_sources(struct discovery *discovery, const struct mechanism *mechanism,
+                               const char *key, struct config_blocks blocks, struct error *err)
+{
+    for (uint32_t i = 0; i < blocks.len; i++) {
+        if (mechanism->add(discovery, (const char *)blocks.at + i * mechanism->schema.size, err) !=
+            STATUS_OK) {
+            return error_prefix(err, "%s_sd_configs", key);
+        }
+    }
+    return STATUS_OK;
+}
+
 enum status discovery_open(struct discovery *discovery, struct component *receiver,
                            const struct discovery_settings *settings,
                            void (*changed)(void *context), void *context, struct error *err)
@@ -34,12 +46,13 @@ enum status discovery_open(struct discovery *discovery, struct component *receiv
     discovery->receiver = receiver;
     list_init(&discovery->sources);
     timer_init(&discovery->changed, receiver->runtime->loop, changed, context);
-    if (file_sources_add(discovery, settings->file_sd_configs, err) != STATUS_OK ||
-        dns_sources_add(discovery, settings->dns_sd_configs, err) != STATUS_OK ||
-        http_sources_add(discovery, settings->http_sd_configs, err) != STATUS_OK) {
+    if (add_sources(discovery, &file_sd, "file", settings->file_sd_configs, err) != STATUS_OK ||
+        add_sources(discovery, &dns_sd, "dns", settings->dns_sd_configs, err) != STATUS_OK ||
+        add_sources(discovery, &http_sd, "http", settings->http_sd_configs, err) != STATUS_OK) {
         return err->status;
     }
-    return pod_sources_add(discovery, settings->kubernetes_sd_configs, err);
+    return add_sources(discovery, &kubernetes_sd, "kubernetes", settings->kubernetes_sd_configs,
+                       err);
 }
 
 static struct target_list *list_of_same(const struct discovery *previous,

@@ -150,24 +150,21 @@ static void run(struct source *source)
 static const struct source_type dns_type = {
     .mechanism = "dns", .size = sizeof(struct dns_source), .run = run};
 
-enum status dns_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                            struct error *err)
+static enum status add_sources(struct discovery *discovery, const void *block, struct error *err)
 {
-    const struct dns_sd_settings *settings = blocks.at;
+    const struct dns_sd_settings *settings = block;
 
-    for (uint32_t i = 0; i < blocks.len; i++) {
-        VECTOR_FOR_EACH (name, settings[i].names) {
-            struct dns_source *self = source_add(discovery, &dns_type, slice_from_string(*name),
-                                                 settings[i].refresh_interval);
+    VECTOR_FOR_EACH (name, settings->names) {
+        struct dns_source *self =
+            source_add(discovery, &dns_type, slice_from_string(*name), settings->refresh_interval);
 
-            if (self == NULL) {
-                return error_memory(err, STATUS_NO_MEMORY);
-            }
-            self->type = record_codes[settings[i].type];
-            self->port = (unsigned)settings[i].port;
-            self->source.variant = hash_mix(self->type, self->port);
-            self->source.pool = discovery->receiver->runtime->lookups;
+        if (self == NULL) {
+            return error_memory(err, STATUS_NO_MEMORY);
         }
+        self->type = record_codes[settings->type];
+        self->port = (unsigned)settings->port;
+        self->source.variant = hash_mix(self->type, self->port);
+        self->source.pool = discovery->receiver->runtime->lookups;
     }
     return STATUS_OK;
 }
@@ -204,5 +201,6 @@ static const struct config_key keys[] = {
     {0},
 };
 
-const struct config_schema dns_sd_schema = {
-    .size = sizeof(struct dns_sd_settings), .keys = keys, .check = check_settings};
+const struct mechanism dns_sd = {
+    .schema = {.size = sizeof(struct dns_sd_settings), .keys = keys, .check = check_settings},
+    .add = add_sources};

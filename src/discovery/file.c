@@ -152,23 +152,20 @@ static void run(struct source *source)
 static const struct source_type file_type = {
     .mechanism = "file", .size = sizeof(struct file_source), .run = run};
 
-enum status file_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                             struct error *err)
+static enum status add_sources(struct discovery *discovery, const void *block, struct error *err)
 {
-    const struct file_sd_settings *settings = blocks.at;
+    const struct file_sd_settings *settings = block;
 
-    for (uint32_t i = 0; i < blocks.len; i++) {
-        VECTOR_FOR_EACH (pattern, settings[i].files) {
-            struct file_source *self =
-                source_add(discovery, &file_type, slice_from_string(*pattern),
-                           MIN(settings[i].refresh_interval / MAX_UNSETTLED_POLLS, MAX_POLL));
+    VECTOR_FOR_EACH (pattern, settings->files) {
+        struct file_source *self =
+            source_add(discovery, &file_type, slice_from_string(*pattern),
+                       MIN(settings->refresh_interval / MAX_UNSETTLED_POLLS, MAX_POLL));
 
-            if (self == NULL) {
-                return error_memory(err, STATUS_NO_MEMORY);
-            }
-            self->source.pool = discovery->receiver->runtime->blocking;
-            self->refresh_interval = settings[i].refresh_interval;
+        if (self == NULL) {
+            return error_memory(err, STATUS_NO_MEMORY);
         }
+        self->source.pool = discovery->receiver->runtime->blocking;
+        self->refresh_interval = settings->refresh_interval;
     }
     return STATUS_OK;
 }
@@ -201,5 +198,6 @@ static const struct config_key keys[] = {
     {0},
 };
 
-const struct config_schema file_sd_schema = {
-    .size = sizeof(struct file_sd_settings), .keys = keys, .check = check_settings};
+const struct mechanism file_sd = {
+    .schema = {.size = sizeof(struct file_sd_settings), .keys = keys, .check = check_settings},
+    .add = add_sources};

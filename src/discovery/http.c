@@ -161,9 +161,9 @@ static void apply_tls_config(const struct tls_config *config, struct tls_client_
     tls->insecure_skip_verify |= config->insecure_skip_verify;
 }
 
-static enum status add_source(struct discovery *discovery, const struct http_sd_settings *settings,
-                              struct error *err)
+static enum status add_source(struct discovery *discovery, const void *block, struct error *err)
 {
+    const struct http_sd_settings *settings = block;
     struct component *receiver = discovery->receiver;
     struct slice text = slice_from_string(settings->url);
     struct url url;
@@ -190,19 +190,6 @@ static enum status add_source(struct discovery *discovery, const struct http_sd_
     }
     return upstream_open_url(&self->upstream, receiver->runtime, receiver, &self->client, text,
                              (struct client_options){0}, err);
-}
-
-enum status http_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                             struct error *err)
-{
-    const struct http_sd_settings *settings = blocks.at;
-
-    for (uint32_t i = 0; i < blocks.len; i++) {
-        if (add_source(discovery, &settings[i], err) != STATUS_OK) {
-            return error_prefix(err, "http_sd_configs");
-        }
-    }
-    return STATUS_OK;
 }
 
 static void check_settings(void *block, struct config_check *check)
@@ -273,5 +260,6 @@ static const struct config_key keys[] = {
     {0},
 };
 
-const struct config_schema http_sd_schema = {
-    .size = sizeof(struct http_sd_settings), .keys = keys, .check = check_settings};
+const struct mechanism http_sd = {
+    .schema = {.size = sizeof(struct http_sd_settings), .keys = keys, .check = check_settings},
+    .add = add_source};

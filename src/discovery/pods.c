@@ -72,9 +72,9 @@ static enum status find_watch(const struct component *receiver, const char *id,
                                   "several processors watch pods; name one in `processor`");
 }
 
-static enum status add_source(struct discovery *discovery,
-                              const struct kubernetes_sd_settings *settings, struct error *err)
+static enum status add_source(struct discovery *discovery, const void *block, struct error *err)
 {
+    const struct kubernetes_sd_settings *settings = block;
     const struct pod_watch *watch = NULL;
 
     if (find_watch(discovery->receiver, settings->processor, &watch, err) != STATUS_OK) {
@@ -96,19 +96,6 @@ static enum status add_source(struct discovery *discovery,
     return STATUS_OK;
 }
 
-enum status pod_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                            struct error *err)
-{
-    const struct kubernetes_sd_settings *settings = blocks.at;
-
-    for (uint32_t i = 0; i < blocks.len; i++) {
-        if (add_source(discovery, &settings[i], err) != STATUS_OK) {
-            return error_prefix(err, "kubernetes_sd_configs");
-        }
-    }
-    return STATUS_OK;
-}
-
 static const char *const roles[] = {"pod", NULL};
 
 static const struct config_key keys[] = {
@@ -124,5 +111,5 @@ static const struct config_key keys[] = {
     {0},
 };
 
-const struct config_schema kubernetes_sd_schema = {.size = sizeof(struct kubernetes_sd_settings),
-                                                   .keys = keys};
+const struct mechanism kubernetes_sd = {
+    .schema = {.size = sizeof(struct kubernetes_sd_settings), .keys = keys}, .add = add_source};

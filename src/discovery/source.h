@@ -53,18 +53,13 @@ void source_close(struct source *source);
 /* For the check of a block that has the key `refresh_interval`. */
 void check_refresh_interval(struct config_check *check, int64_t interval);
 
-/* The mechanisms, each in a file of its own. */
+/* A way to find targets. Each is in a file of its own. */
+struct mechanism {
+    struct config_schema schema;
+    /* Adds the sources of one block of settings. */
+    enum status (*add)(struct discovery *discovery, const void *block, struct error *err);
+};
 
-extern const struct config_schema file_sd_schema, dns_sd_schema, http_sd_schema,
-    kubernetes_sd_schema;
-
-MUST_CHECK enum status file_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                                        struct error *err);
-MUST_CHECK enum status dns_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                                       struct error *err);
-MUST_CHECK enum status http_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                                        struct error *err);
-MUST_CHECK enum status pod_sources_add(struct discovery *discovery, struct config_blocks blocks,
-                                       struct error *err);
+extern const struct mechanism file_sd, dns_sd, http_sd, kubernetes_sd;
 
 #endif

@@ -89,17 +89,16 @@ static const struct config_key keys[] = {
 static void check_settings(void *block, struct config_check *check)
 {
     struct settings *settings = block;
-    const struct rule *rules = settings->headers.at;
     VECTOR(const char *) names = {0};
 
     if (settings->headers.len == 0) {
         config_reject(check, "headers", "must have at least one entry");
     }
-    for (uint32_t i = 0; i < settings->headers.len; i++) {
-        if (rules[i].action != DELETE && rules[i].from_context[0] != '\0') {
-            (void)VECTOR_APPEND(config_arena(check), &names, rules[i].from_context);
+    BLOCKS_FOR_EACH (struct rule, rule, settings->headers) {
+        if (rule->action != DELETE && rule->from_context[0] != '\0') {
+            (void)VECTOR_APPEND(config_arena(check), &names, rule->from_context);
             settings->info.tenant.is_secret |=
-                header_is_credential(rules[i].from_context) || header_is_credential(rules[i].key);
+                header_is_credential(rule->from_context) || header_is_credential(rule->key);
         }
     }
     settings->info.tenant.names = (struct config_strings){.at = names.at, .len = names.len};

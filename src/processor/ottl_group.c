@@ -71,11 +71,9 @@ void ottl_group_check_resource_only(void *group, struct config_check *check)
 
 const char *ottl_groups_refusal(struct config_blocks groups)
 {
-    const struct ottl_group *group = groups.at;
-
-    for (uint32_t i = 0; i < groups.len; i++) {
-        if (group[i].refusal != NULL) {
-            return group[i].refusal;
+    BLOCKS_FOR_EACH (struct ottl_group, group, groups) {
+        if (group->refusal != NULL) {
+            return group->refusal;
         }
     }
     return NULL;

@@ -77,9 +77,9 @@ static const struct config_key keys[] = {
 static void add_rules(struct arena *arena, struct filter *filter, struct filter_rules *list,
                       struct config_blocks blocks)
 {
-    for (uint32_t i = 0; i < blocks.len; i++) {
+    BLOCKS_FOR_EACH (struct rule_settings, rule, blocks) {
         uint64_t bits = 0;
-        VECTOR_FOR_EACH (condition, ((const struct rule_settings *)blocks.at)[i].conditions) {
+        VECTOR_FOR_EACH (condition, rule->conditions) {
             bits |= 1ULL << filter->conditions.len % FILTER_MAX_CONDITIONS;
             (void)VECTOR_APPEND(arena, &filter->conditions, *condition);
         }

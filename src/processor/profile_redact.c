@@ -139,9 +139,8 @@ static void check_settings(void *block, struct config_check *check)
     if (config_is_set(check, "hash_key") && slice_trim(settings->redaction.hash_key).len == 0) {
         config_reject(check, "hash_key", "is empty; give a key, or leave it out for plain SHA-256");
     }
-    for (uint32_t i = 0; i < settings->rules.len; i++) {
-        (void)VECTOR_APPEND(config_arena(check), &settings->redaction.rules,
-                            ((const struct rule_settings *)settings->rules.at)[i].rule);
+    BLOCKS_FOR_EACH (struct rule_settings, each, settings->rules) {
+        (void)VECTOR_APPEND(config_arena(check), &settings->redaction.rules, each->rule);
     }
 }
 

@@ -260,8 +260,7 @@ static enum status process(struct component *self, const struct request *request
     static void (*const handlers[])(struct pass *, const struct action *, struct key_values *) = {
         [INSERT] = set,          [UPDATE] = set,      [UPSERT] = set,     [DELETE] = delete_or_hash,
         [HASH] = delete_or_hash, [EXTRACT] = extract, [CONVERT] = convert};
-    const struct config_blocks *blocks = &((const struct settings *)self->settings)->attributes;
-    const struct action *actions = blocks->at;
+    const struct settings *settings = self->settings;
     struct pass pass = {.request = request, .arena = profiles->arena};
     SCRATCH_ARENA(scratch, profiles->arena);
 
@@ -271,8 +270,8 @@ static enum status process(struct component *self, const struct request *request
     }
     VECTOR_FOR_EACH (resource, profiles->resources) {
         pass.deleted = (struct text_set){.arena = &scratch};
-        for (uint32_t i = 0; i < blocks->len; i++) {
-            handlers[actions[i].action](&pass, &actions[i], &resource->attributes);
+        BLOCKS_FOR_EACH (struct action, action, settings->attributes) {
+            handlers[action->action](&pass, action, &resource->attributes);
         }
         prune_entity_refs(profiles->arena, resource, &pass.deleted);
     }

@@ -131,9 +131,7 @@ static bool run_groups(const struct component *self, struct config_blocks groups
 {
     struct key_values shared_caches[OTTL_PROFILE + 1] = {0};
 
-    for (uint32_t i = 0; i < groups.len; i++) {
-        const struct ottl_group *group = (const struct ottl_group *)groups.at + i;
-
+    BLOCKS_FOR_EACH (struct ottl_group, group, groups) {
         pass->cache =
             group->shared_cache ? shared_caches[group->innermost] : (struct key_values){0};
         VECTOR_FOR_EACH (resource, pass->profiles->resources) {

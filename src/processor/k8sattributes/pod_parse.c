@@ -214,12 +214,11 @@ static void add_key(struct reader *reader, uint32_t number, const struct associa
 static void add_keys_at(struct reader *reader, uint32_t number, const struct association *rule,
                         struct slice address)
 {
-    const struct association_source *sources = rule->sources.at;
     const struct object *pod = &reader->out->object;
     bool by_container = false;
 
-    for (uint32_t i = 0; i < rule->sources.len; i++) {
-        by_container |= !is_address(&sources[i]) && strcmp(sources[i].name, KEY_CONTAINER_ID) == 0;
+    BLOCKS_FOR_EACH (struct association_source, source, rule->sources) {
+        by_container |= !is_address(source) && strcmp(source->name, KEY_CONTAINER_ID) == 0;
     }
     if (!by_container) {
         add_key(reader, number, rule, address, slice_of(NULL, 0));
@@ -233,13 +232,12 @@ static void add_keys_at(struct reader *reader, uint32_t number, const struct ass
 
 static void add_keys(struct reader *reader, uint32_t number, const struct association *rule)
 {
-    const struct association_source *sources = rule->sources.at;
     const json_t *addresses = json_object_get(reader->status, "podIPs");
     struct slice first = json_text(reader->status, "podIP");
     uint32_t by_address = 0;
 
-    for (uint32_t i = 0; i < rule->sources.len; i++) {
-        by_address += is_address(&sources[i]);
+    BLOCKS_FOR_EACH (struct association_source, source, rule->sources) {
+        by_address += is_address(source);
     }
     /* A pod on the host's network shares its address with everything else on the node. */
     if (by_address == rule->sources.len &&
@@ -259,11 +257,10 @@ static void add_keys(struct reader *reader, uint32_t number, const struct associ
 
 static bool is_excluded(struct reader *reader)
 {
-    const struct excluded_pod *pods = reader->settings->exclude.pods.at;
     struct slice name = json_text(reader->metadata, "name");
 
-    for (uint32_t i = 0; i < reader->settings->exclude.pods.len; i++) {
-        if (regex_matches(pods[i].pattern, name, &reader->matcher)) {
+    BLOCKS_FOR_EACH (struct excluded_pod, pod, reader->settings->exclude.pods) {
+        if (regex_matches(pod->pattern, name, &reader->matcher)) {
             return true;
         }
     }

@@ -64,10 +64,8 @@ const char *k8s_node(const struct k8s_settings *settings)
 
 static bool any_rule_reads(struct config_blocks blocks, enum object_kind kind)
 {
-    const struct field_rule *rules = blocks.at;
-
-    for (uint32_t i = 0; i < blocks.len; i++) {
-        if (rules[i].from == kind) {
+    BLOCKS_FOR_EACH (struct field_rule, rule, blocks) {
+        if (rule->from == kind) {
             return true;
         }
     }
@@ -113,10 +111,9 @@ static const struct config_schema selector_schema = {.size = sizeof(struct selec
 static void check_filter(void *block, struct config_check *check)
 {
     const struct pod_filter *filter = block;
-    const struct selector *fields = filter->fields.at;
 
-    for (uint32_t i = 0; i < filter->fields.len; i++) {
-        if (fields[i].op > OP_NOT_EQUALS) {
+    BLOCKS_FOR_EACH (struct selector, field, filter->fields) {
+        if (field->op > OP_NOT_EQUALS) {
             config_reject(check, "fields", "a field takes only equals and not-equals");
         }
     }
@@ -175,16 +172,13 @@ static void check_extraction(void *block, struct config_check *check)
 {
     const struct extraction *extract = block;
 
-    for (uint32_t i = 0; i < extract->metadata.len; i++) {
-        const char *name = extract->metadata.at[i];
-
-        if (strcmp(name, RETIRED_IMAGE_TAG) == 0) {
+    VECTOR_FOR_EACH (name, extract->metadata) {
+        if (strcmp(*name, RETIRED_IMAGE_TAG) == 0) {
             config_warn(check, "metadata",
                         RETIRED_IMAGE_TAG
                         " is retired, and the list container.image.tags is set in its place");
-        } else if (!slice_any(slice_from_string(name), slice_is, known_metadata,
-                              ARRAY_LEN(known_metadata))) {
-            config_reject(check, "metadata", "%s is not a metadata field", name);
+        } else if (!SLICE_ANY(slice_from_string(*name), slice_is, known_metadata)) {
+            config_reject(check, "metadata", "%s is not a metadata field", *name);
         }
     }
 }
@@ -270,9 +264,6 @@ static const struct config_key exclusion_keys[] = {
     {0},
 };
 
-static const struct config_schema exclusion_schema = {.size = sizeof(struct exclusion),
-                                                      .keys = exclusion_keys};
-
 static void check_settings(void *block, struct config_check *check)
 {
     static const struct association_source sources[] = {
@@ -316,7 +307,8 @@ static const struct config_key keys[] = {
     {CONFIG_KEY(struct k8s_settings, pod_association, CONFIG_BLOCKS), .schema = &association_schema,
      .help = "How a resource names its pod; the first rule whose sources it has decides. By "
              "default: `k8s.pod.uid`, `container.id`, `k8s.pod.ip`, the connection."},
-    {CONFIG_KEY(struct k8s_settings, exclude, CONFIG_BLOCK), .schema = &exclusion_schema,
+    {CONFIG_KEY(struct k8s_settings, exclude, CONFIG_BLOCK),
+     .schema = CONFIG_NESTED(exclusion_keys),
      .help = "Names the pods that add nothing to a resource."},
     {CONFIG_KEY(struct k8s_settings, pod_delete_grace_period, CONFIG_DURATION), .initial = "2m",
      .help = "How long a deleted pod stays known."},
@@ -333,23 +325,21 @@ static const struct config_key keys[] = {
 const struct config_schema k8s_schema = {
     .size = sizeof(struct k8s_settings), .keys = keys, .check = check_settings};
 
+/* False if memory is short. */
+static bool print_settings(const struct k8s_settings *settings, struct buffer *text)
+{
+    SCOPED_ARENA(arena, SIZE_MAX, NULL);
+    struct node tree = config_describe(&k8s_schema, settings, false, &arena);
+
+    config_print_json(&tree, text);
+    return arena.failure == STATUS_OK && text->failure == STATUS_OK;
+}
+
 bool k8s_settings_equal(const struct k8s_settings *a, const struct k8s_settings *b)
 {
-    const struct k8s_settings *both[] = {a, b};
-    struct buffer texts[2];
-    SCOPED_ARENA(arena, SIZE_MAX, NULL);
+    SCOPED_BUFFER(ours, SIZE_MAX, NULL);
+    SCOPED_BUFFER(theirs, SIZE_MAX, NULL);
 
-    for (size_t i = 0; i < ARRAY_LEN(both); i++) {
-        struct node tree = config_describe(&k8s_schema, both[i], false, &arena);
-
-        buffer_init(&texts[i], SIZE_MAX, NULL);
-        config_print_json(&tree, &texts[i]);
-    }
-    bool equal = arena.failure == STATUS_OK && texts[0].failure == STATUS_OK &&
-                 texts[1].failure == STATUS_OK &&
-                 slice_equal(buffer_slice(&texts[0]), buffer_slice(&texts[1]));
-
-    buffer_deinit(&texts[0]);
-    buffer_deinit(&texts[1]);
-    return equal;
+    return print_settings(a, &ours) && print_settings(b, &theirs) &&
+           slice_equal(buffer_slice(&ours), buffer_slice(&theirs));
 }
