@@ -29,12 +29,9 @@ bool backend_from_name(struct slice name, enum backend *backend)
 static enum backend take_backend(struct slice *text)
 {
     enum backend backend = BACKEND_GENERIC;
-    struct slice name;
-    struct slice rest = {0};
 
-    slice_cut(*text, '=', &name, &rest);
-    if (backend_from_name(name, &backend)) {
-        *text = rest;
+    if (backend_from_name(slice_before(*text, '='), &backend)) {
+        *text = slice_after(*text, '=');
     }
     return backend;
 }

@@ -70,8 +70,7 @@ static enum status read_group(const json_t *group, struct slice file, struct tar
     return target_list_check(list, err);
 }
 
-/* Frees `groups`. */
-static enum status read_groups(json_t *groups, struct slice file, struct target_list *list,
+static enum status read_groups(const json_t *groups, struct slice file, struct target_list *list,
                                struct error *err)
 {
     uint32_t before = list->targets.len;
@@ -85,14 +84,13 @@ static enum status read_groups(json_t *groups, struct slice file, struct target_
             status = error_prefix(err, "group %zu", i + 1);
         }
     }
-    json_decref(groups);
     return status;
 }
 
 enum status target_groups_read_json(struct slice text, struct slice file, struct target_list *list,
                                     struct error *err)
 {
-    json_t *groups = NULL;
+    json_auto_t *groups = NULL;
 
     if (looks_like_utf16(text)) {
         return error_set(err, STATUS_MALFORMED, SAVED_AS_UTF16);
@@ -152,7 +150,7 @@ static enum status load_yaml(struct slice text, json_t **groups, struct error *e
 enum status target_groups_read_yaml(struct slice text, struct slice file, struct target_list *list,
                                     struct error *err)
 {
-    json_t *groups = NULL;
+    json_auto_t *groups = NULL;
 
     return load_yaml(text, &groups, err) == STATUS_OK ? read_groups(groups, file, list, err)
                                                       : err->status;

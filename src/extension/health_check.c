@@ -25,16 +25,13 @@ static const struct config_key body_keys[] = {
     {0},
 };
 
-static const struct config_schema body_schema = {.size = sizeof(struct response_body),
-                                                 .keys = body_keys};
-
 static const struct config_key keys[] = {
     PORT_ENDPOINT(struct settings, server, "localhost:13133"),
     CONFIG_EMBED(struct settings, server, &http_port_schema),
     {CONFIG_KEY(struct settings, path, CONFIG_STRING), .initial = "/",
      .help = "The path that is answered. One that ends in `/` covers all paths below it."},
-    {CONFIG_KEY(struct settings, response_body, CONFIG_OPTIONAL), .schema = &body_schema,
-     .help = "Texts in place of the usual JSON."},
+    {CONFIG_KEY(struct settings, response_body, CONFIG_OPTIONAL),
+     .schema = CONFIG_NESTED(body_keys), .help = "Texts in place of the usual JSON."},
     CONFIG_IGNORE("check_collector_pipeline", "It has no effect in the Collector either."),
     {0},
 };

@@ -35,13 +35,11 @@ static bool is_name(struct slice host)
 
 static bool is_ipv6(struct slice host)
 {
-    struct slice number;
-    struct slice zone = {0};
+    struct slice number = slice_before(host, '%');
     char text[INET6_ADDRSTRLEN];
     struct in6_addr parsed;
 
-    slice_cut(host, '%', &number, &zone);
-    return is_name(zone) && slice_to_string(number, text, sizeof text) &&
+    return is_name(slice_after(host, '%')) && slice_to_string(number, text, sizeof text) &&
            strlen(text) == number.len && inet_pton(AF_INET6, text, &parsed) == 1;
 }
 

@@ -241,14 +241,13 @@ static void on_answer(struct client_call *call)
 static void ask_server(struct download *download)
 {
     struct debuginfod_server *server = server_of(download);
-    struct slice base;
-    struct slice query;
+    struct slice base = slice_before(server->upstream.path, '?');
+    struct slice query = slice_after(server->upstream.path, '?');
 
     if (clock_steady() < server->paused_until) {
         pass_over_server(download, &server->failure);
         return;
     }
-    slice_cut(server->upstream.path, '?', &base, &query);
     slice_strip_suffix(&base, "/");
     download->redirects = 0;
     send_request(download, &server->upstream,

@@ -276,10 +276,8 @@ static void write_line(int fd, struct slice line)
 /* The journal keeps the time itself. A JSON line stays whole, for whatever parses it later. */
 static void write_journal_line(int fd, enum log_level level, struct slice line)
 {
-    struct slice time;
-
     if (!logger.json) {
-        slice_cut(line, '\t', &time, &line);
+        line = slice_after(line, '\t'); /* The journal has its own time. */
     }
     write_line(fd, slice_from_string(journal_prefixes[level]));
     write_line(fd, line);

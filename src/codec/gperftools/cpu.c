@@ -111,16 +111,13 @@ static bool skip_records(struct words *words, size_t *records)
 size_t gperftools_cpu_len(struct slice bytes)
 {
     struct words words;
-    struct slice map;
-    struct slice next;
     int64_t period;
     size_t records = 0;
 
     if (!open_words(bytes, &words, &period) || !skip_records(&words, &records)) {
         return bytes.len;
     }
-    slice_cut(words.rest, '\0', &map, &next);
-    return bytes.len - words.rest.len + map.len;
+    return bytes.len - words.rest.len + slice_before(words.rest, '\0').len;
 }
 
 static struct slice find_memory_map(struct words words, struct findings *findings)

@@ -25,7 +25,6 @@ __attribute__((cold)) static const uint8_t *refuse(const struct parser *parser, 
                                                    const char *cause)
 {
     struct slice near = utf8_head(slice_of(at, (size_t)(parser->end - at)), QUOTED_LEN);
-    struct slice later_lines;
     size_t line = 1;
     size_t column = 1;
 
@@ -34,8 +33,7 @@ __attribute__((cold)) static const uint8_t *refuse(const struct parser *parser, 
         line += *byte == '\n';
         column = *byte == '\n' ? 1 : column + starts_character;
     }
-    slice_cut(near, '\n', &near, &later_lines);
-    near = slice_trim(near);
+    near = slice_trim(slice_before(near, '\n'));
     if (at == parser->end) {
         error_format(parser->err, STATUS_MALFORMED, "the text is cut short: %s", cause);
     } else if (near.len == 0 || near.data[0] == '\0') {

@@ -154,14 +154,12 @@ static enum status read_token(const json_t *answer, struct arena *arena, struct 
 enum status token_answer_decode(const struct token_request *request, const struct client_call *call,
                                 struct arena *arena, struct access_token *token, struct error *err)
 {
-    json_t *answer;
+    json_auto_t *answer = NULL;
     struct error ignored; /* The parser's message quotes the text, which may hold a token. */
     bool is_json =
         json_load(buffer_slice(&call->body), OAUTH2_MAX_ANSWER, &answer, &ignored) == STATUS_OK;
     bool is_refusal = call->status / 100 != 2 || (is_json && json_text(answer, "error").len > 0);
-    enum status status = is_refusal ? explain_refusal(request, call->status, answer, err)
-                                    : read_token(answer, arena, token, err);
 
-    json_decref(answer);
-    return status;
+    return is_refusal ? explain_refusal(request, call->status, answer, err)
+                      : read_token(answer, arena, token, err);
 }

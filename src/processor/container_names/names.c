@@ -4,6 +4,7 @@
 
 #include "base/utf8.h"
 #include "codec/json/load.h"
+#include "os/lock.h"
 #include "transform/group_by_workload.h"
 
 #define MAX_TREE (256 * MIB)
@@ -66,22 +67,19 @@ static void forget_unlisted(struct map *containers, int64_t now, int64_t grace)
 enum status names_update(struct shared_map *names, struct slice json, int64_t now, int64_t grace,
                          struct error *err)
 {
-    json_t *list;
+    json_auto_t *list = NULL;
 
     if (json_load(json, MAX_TREE, &list, err) != STATUS_OK) {
         return err->status;
     }
     if (!json_is_array(list)) {
-        json_decref(list);
         return error_set(err, STATUS_MALFORMED, "the answer is not a list of containers");
     }
-    pthread_mutex_lock(&names->lock);
+    SCOPED_LOCK(&names->lock);
     for (size_t i = 0; i < json_array_size(list); i++) {
         remember(&names->map, json_array_get(list, i));
     }
     forget_unlisted(&names->map, now, grace);
-    pthread_mutex_unlock(&names->lock);
-    json_decref(list);
     return STATUS_OK;
 }
 

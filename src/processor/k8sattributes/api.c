@@ -1,11 +1,11 @@
 #include "processor/k8sattributes/api.h"
 
-#include <ctype.h>
-
 #include "codec/json/load.h"
+#include "http/query.h"
 #include "telemetry/clock.h"
 
 #define REQUEST_TIMEOUT (60 * SECOND)
+#define MAX_TARGET (64 * KIB)
 
 /* Asks for objects without their spec and status, or else for whole ones. */
 #define ONLY_METADATA(suffix) \
@@ -14,26 +14,13 @@
 /* A watch lasts from one to two times this, so that relays do not all return at once. */
 enum { WATCH_SECONDS = 300 };
 
-static void append_escaped(struct buffer *out, struct slice text)
-{
-    for (size_t i = 0; i < text.len; i++) {
-        uint8_t byte = text.data[i];
-
-        if (isalnum(byte) || byte == '-' || byte == '.' || byte == '_') {
-            buffer_append_byte(out, byte);
-        } else {
-            buffer_printf(out, "%%%02X", byte);
-        }
-    }
-}
-
 static void append_selector(struct buffer *out, const struct selector *selector)
 {
     buffer_append_string(out, selector->op == OP_DOES_NOT_EXIST ? "%21" : "");
-    append_escaped(out, slice_from_string(selector->key));
+    query_escape(slice_from_string(selector->key), out);
     if (selector->op <= OP_NOT_EQUALS) {
         buffer_append_string(out, selector->op == OP_EQUALS ? "%3D" : "%21%3D");
-        append_escaped(out, slice_from_string(selector->value));
+        query_escape(slice_from_string(selector->value), out);
     }
 }
 
@@ -66,7 +53,7 @@ static enum status select_objects(struct api *api, const struct k8s_settings *se
     buffer_append_string(&path, kind->group);
     if (filter->namespace[0] != '\0' && !kind->is_global) {
         buffer_append_string(&path, "/namespaces/");
-        append_escaped(&path, slice_from_string(filter->namespace));
+        query_escape(slice_from_string(filter->namespace), &path);
     }
     buffer_printf(&path, "/%s?", kind->plural);
     if (api->kind == OBJECT_POD) {
@@ -118,27 +105,19 @@ void api_close(struct api *api)
     arena_deinit(&api->arena);
 }
 
-static struct slice current_token(struct api *api)
-{
-    struct error ignored;
-
-    if (api->token.path[0] == '\0') {
-        return slice_from_string(api->access.token);
-    }
-    /* If the file cannot be read just now, the server decides whether the old token still holds. */
-    secret_file_refresh(&api->token, &ignored);
-    return secret_file_text(&api->token);
-}
-
-/* Frees `target`. */
-static enum status get(struct api *api, struct buffer *target, struct slice accept, int64_t timeout,
-                       struct error *err)
+static enum status get(struct api *api, const struct buffer *target, struct slice accept,
+                       int64_t timeout, struct error *err)
 {
     struct arena *arena = &api->request;
-    struct slice token = current_token(api);
+    struct slice token;
 
     client_call_deinit(&api->call);
     arena_deinit(arena);
+    /* If the file cannot be read just now, the server decides whether the old token still holds. */
+    if (buffer_check(target, err) != STATUS_OK ||
+        secret_file_value(&api->token, api->access.token, &token, err) != STATUS_OK) {
+        return err->status;
+    }
     struct slice path = arena_printf(arena, SLICE_FMT SLICE_FMT, SLICE_ARG(api->prefix),
                                      SLICE_ARG(buffer_slice(target)));
     const struct http_header headers[] = {
@@ -147,12 +126,6 @@ static enum status get(struct api *api, struct buffer *target, struct slice acce
                     token.len > 0 ? arena_printf(arena, "Bearer " SLICE_FMT, SLICE_ARG(token))
                                   : token),
     };
-    enum status status = buffer_check(target, err);
-
-    buffer_deinit(target);
-    if (status != STATUS_OK) {
-        return status;
-    }
     if (!http_header_value_valid(token)) {
         return error_set(err, STATUS_INVALID, "the token has characters that a header cannot hold");
     }
@@ -166,31 +139,23 @@ static enum status get(struct api *api, struct buffer *target, struct slice acce
     return STATUS_OK;
 }
 
-static struct buffer target_from(struct slice start)
-{
-    struct buffer target;
-
-    buffer_init(&target, 64 * KIB, NULL);
-    buffer_append(&target, start);
-    return target;
-}
-
 enum status api_get_system_namespace(struct api *api, struct error *err)
 {
-    struct buffer target = target_from(SLICE("/api/v1/namespaces/kube-system"));
+    SCOPED_BUFFER(target, MAX_TARGET, NULL);
 
+    buffer_append_string(&target, "/api/v1/namespaces/kube-system");
     return get(api, &target, SLICE(HTTP_JSON_TYPE), REQUEST_TIMEOUT, err);
 }
 
 enum status api_list(struct api *api, bool from_cache, unsigned limit, struct slice next,
                      struct error *err)
 {
-    struct buffer target = target_from(api->objects);
+    SCOPED_BUFFER(target, MAX_TARGET, NULL);
 
-    buffer_printf(&target, "limit=%u", limit);
+    buffer_printf(&target, SLICE_FMT "limit=%u", SLICE_ARG(api->objects), limit);
     if (next.len > 0) {
         buffer_append_string(&target, "&continue=");
-        append_escaped(&target, next);
+        query_escape(next, &target);
     } else if (from_cache) {
         buffer_append_string(&target, "&resourceVersion=0");
     }
@@ -201,12 +166,13 @@ enum status api_list(struct api *api, bool from_cache, unsigned limit, struct sl
 
 enum status api_watch(struct api *api, struct slice version, struct error *err)
 {
-    struct buffer target = target_from(api->objects);
+    SCOPED_BUFFER(target, MAX_TARGET, NULL);
     int seconds = (int)(WATCH_SECONDS * (1 + random_fraction()));
 
+    buffer_append(&target, api->objects);
     buffer_printf(
         &target, "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=", seconds);
-    append_escaped(&target, version);
+    query_escape(version, &target);
     return get(api, &target,
                api->kind == OBJECT_POD ? SLICE(HTTP_JSON_TYPE) : SLICE(ONLY_METADATA("")),
                seconds * SECOND + REQUEST_TIMEOUT, err);
@@ -215,7 +181,7 @@ enum status api_watch(struct api *api, struct slice version, struct error *err)
 enum status api_outcome(const struct api *api, struct error *err)
 {
     const struct client_call *call = &api->call;
-    json_t *refusal;
+    json_auto_t *refusal = NULL;
 
     if (call->error.status != STATUS_OK || call->status == 200) {
         *err = call->error;
@@ -225,7 +191,6 @@ enum status api_outcome(const struct api *api, struct error *err)
                                ? json_text(refusal, "message")
                                : slice_from_string(http_status_text(call->status));
 
-    error_format(err, STATUS_UNAVAILABLE, "HTTP %d: " SLICE_FMT, call->status, SLICE_ARG(message));
-    json_decref(refusal);
-    return STATUS_UNAVAILABLE;
+    return error_set(err, STATUS_UNAVAILABLE, "HTTP %d: " SLICE_FMT, call->status,
+                     SLICE_ARG(message));
 }

@@ -84,12 +84,11 @@ static void read_metadata(struct reader *reader, struct slice cluster_uid)
 /* [HOST[:PORT]/]PATH[:TAG][@DIGEST] */
 static void read_image(struct reader *reader, uint32_t number, struct slice reference)
 {
-    struct slice named;
-    struct slice digest = {0};
+    struct slice named = slice_before(reference, '@');
+    struct slice digest = slice_after(reference, '@');
     struct slice name;
     struct slice tag = {0};
 
-    slice_cut(reference, '@', &named, &digest);
     if (!slice_cut_last(named, ':', &name, &tag) || slice_contains(tag, "/")) {
         name = named;
         tag = slice_of(NULL, 0);

@@ -148,17 +148,13 @@ static enum status take_event(struct watcher *watcher, const json_t *event, stru
 static enum status take_line(struct watcher *watcher, struct error *err)
 {
     struct slice line = slice_trim(buffer_slice(&watcher->line));
-    json_t *event;
+    json_auto_t *event = NULL;
 
     if (line.len == 0) {
         return STATUS_OK;
     }
-    if (json_load(line, MAX_TREE, &event, err) != STATUS_OK) {
-        return err->status;
-    }
-    enum status status = take_event(watcher, event, err);
-    json_decref(event);
-    return status;
+    return json_load(line, MAX_TREE, &event, err) == STATUS_OK ? take_event(watcher, event, err)
+                                                               : err->status;
 }
 
 /* One event a line. */
@@ -278,7 +274,7 @@ static enum status read_answer(const struct watcher *watcher, json_t **answer, s
 static void on_page(struct client_call *call)
 {
     struct watcher *watcher = owner_of(call);
-    json_t *page = NULL;
+    json_auto_t *page = NULL;
     struct error err;
 
     if (read_answer(watcher, &page, &err) != STATUS_OK ||
@@ -288,14 +284,13 @@ static void on_page(struct client_call *call)
         }
         fail(watcher, &err);
     }
-    json_decref(page);
 }
 
 /* By convention, a cluster's uid is that of its namespace kube-system. */
 static void on_system_namespace(struct client_call *call)
 {
     struct watcher *watcher = owner_of(call);
-    json_t *namespace = NULL;
+    json_auto_t *namespace = NULL;
     struct error err;
 
     enum status status = read_answer(watcher, &namespace, &err);
@@ -310,7 +305,6 @@ static void on_system_namespace(struct client_call *call)
     if (status != STATUS_OK || ask_for_page(watcher, SLICE(""), &err) != STATUS_OK) {
         fail(watcher, &err);
     }
-    json_decref(namespace);
 }
 
 static void resume(void *context)

@@ -41,7 +41,7 @@ static void detect_instance(struct detection *detection)
 {
     struct question question =
         question_for(detection, "/latest/dynamic/instance-identity/document");
-    json_t *identity = detection_ask_json(detection, &question, "instanceId");
+    json_auto_t *identity = detection_ask_json(detection, &question, "instanceId");
 
     detection_set(detection, "cloud.account.id", json_text(identity, "accountId"));
     detection_set(detection, "cloud.region", json_text(identity, "region"));
@@ -49,7 +49,6 @@ static void detect_instance(struct detection *detection)
     detection_set(detection, "host.id", json_text(identity, "instanceId"));
     detection_set(detection, "host.image.id", json_text(identity, "imageId"));
     detection_set(detection, "host.type", json_text(identity, "instanceType"));
-    json_decref(identity);
     detection_set(detection, "host.name", get(detection, "/latest/meta-data/hostname"));
 }
 

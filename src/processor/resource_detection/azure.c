@@ -20,7 +20,7 @@ static void detect(struct detection *detection)
                                 .path =
                                     "/metadata/instance/compute?api-version=2021-12-13&format=json",
                                 .header = HTTP_HEADER("metadata", SLICE("true"))};
-    json_t *compute = detection_ask_json(detection, &question, "vmId");
+    json_auto_t *compute = detection_ask_json(detection, &question, "vmId");
     const json_t *tags = json_object_get(compute, "tagsList");
 
     detection_set(detection, "cloud.provider", SLICE("azure"));
@@ -37,7 +37,6 @@ static void detect(struct detection *detection)
             detection_set_tag(detection, json_text(tag, "name"), json_text(tag, "value"));
         }
     }
-    json_decref(compute);
 }
 
 const struct detector azure_detector = {

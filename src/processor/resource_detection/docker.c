@@ -10,7 +10,7 @@ static void detect_container(struct detection *detection, const char *endpoint)
 
     uname(&system);
     struct slice path = arena_printf(&detection->arena, "/containers/%s/json", system.nodename);
-    json_t *container = detection_ask_json(
+    json_auto_t *container = detection_ask_json(
         detection, &(struct question){.endpoint = endpoint, .path = (const char *)path.data},
         "Name");
     struct slice name = json_text(container, "Name");
@@ -19,18 +19,16 @@ static void detect_container(struct detection *detection, const char *endpoint)
     detection_set(detection, "container.name", name);
     detection_set(detection, "container.image.name",
                   json_text(json_object_get(container, "Config"), "Image"));
-    json_decref(container);
 }
 
 static void detect(struct detection *detection)
 {
     const char *endpoint = environment_or("DOCKER_HOST", "unix:///var/run/docker.sock");
-    json_t *info = detection_ask_json(
+    json_auto_t *info = detection_ask_json(
         detection, &(struct question){.endpoint = endpoint, .path = "/info"}, "Name");
 
     detection_set(detection, "host.name", json_text(info, "Name"));
     detection_set(detection, "os.type", json_text(info, "OSType"));
-    json_decref(info);
     if (detection_wants(detection, "container.name") ||
         detection_wants(detection, "container.image.name")) {
         detect_container(detection, endpoint);

@@ -20,9 +20,7 @@ static void set_place(struct detection *detection, struct slice place)
     struct slice region;
     struct slice last;
 
-    if (slice_cut_last(place, '/', &region, &last)) {
-        place = last;
-    }
+    place = slice_last_field(place, '/');
     bool is_zone = slice_cut_last(place, '-', &region, &last) && slice_contains(region, "-");
 
     detection_set(detection, "cloud.availability_zone", is_zone ? place : SLICE(""));

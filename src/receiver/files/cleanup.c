@@ -15,8 +15,7 @@ enum { FOLDER_MODE = 0750 };
 /* Creates an empty file, so that a later rename replaces nobody else's. -1 with errno. */
 static int claim_name(const char *folder, const char *path, mode_t mode, char target[PATH_MAX])
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash != NULL ? slash + 1 : path;
+    const char *name = basename(path);
     int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     char suffix[32] = "";
     int fd = -1;

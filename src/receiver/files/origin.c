@@ -55,13 +55,12 @@ static bool add_changed(struct origins *origins, const struct file_record *recor
                                                         : record->listed.modified,
                                 .overwritten = overwritten,
                                 .sent = record->sent};
-    struct slice inode;
 
     if (origins->changed.len == MAX_CHANGED_FILES) {
         return true;
     }
-    slice_cut(map_key(&origins->checkpoint->records, record), '\0', &file.path, &inode);
-    file.path = slice_from_string(arena_string(origins->arena, file.path));
+    file.path = arena_copy(origins->arena,
+                           slice_before(map_key(&origins->checkpoint->records, record), '\0'));
     return VECTOR_APPEND(origins->arena, &origins->changed, file);
 }
 

@@ -23,8 +23,6 @@ struct candidates {
     VECTOR(struct candidate);
 };
 
-#define arena_text(arena, ...) (arena_format(arena, __VA_ARGS__))
-
 static void add_word(struct buffer *owner, struct slice text)
 {
     uint8_t hash[16];
@@ -85,14 +83,14 @@ static const char *default_directory(struct arena *arena)
 
     /* systemd separates several by colons. */
     if (slice_next_field(&of_service, ':', &first) && first.len > 0) {
-        return arena_text(arena, SLICE_FMT "/files", SLICE_ARG(first));
+        return arena_format(arena, SLICE_FMT "/files", SLICE_ARG(first));
     }
     /* The XDG specification has a relative path ignored. */
     if (of_user != NULL && of_user[0] == '/') {
-        return arena_text(arena, "%s/profrelay/files", of_user);
+        return arena_format(arena, "%s/profrelay/files", of_user);
     }
     return home != NULL && home[0] == '/'
-               ? arena_text(arena, "%s/.local/state/profrelay/files", home)
+               ? arena_format(arena, "%s/.local/state/profrelay/files", home)
                : NULL;
 }
 
@@ -139,7 +137,7 @@ static struct candidates find_candidates(const char *directory, const char *name
         if (!is_state_of(name, slice_from_string(entry->d_name))) {
             continue;
         }
-        const char *path = arena_text(arena, "%s/%s", directory, entry->d_name);
+        const char *path = arena_format(arena, "%s/%s", directory, entry->d_name);
         unsigned shared = count_shared_words(state_file_read_owner(path, arena), owner);
         struct stat file;
 
@@ -170,7 +168,7 @@ static enum status open_default(struct state_file *state, const char *name, cons
         status = state_file_open(state, candidates.at[i].path, DEFAULT_FOLDER_MODE, err);
     }
     for (unsigned number = 1; status == STATUS_UNAVAILABLE; number++) {
-        const char *path = arena_text(arena, "%s/%s.%u" STATE_SUFFIX, directory, name, number);
+        const char *path = arena_format(arena, "%s/%s.%u" STATE_SUFFIX, directory, name, number);
 
         if (arena_check(arena, err) != STATUS_OK) {
             return err->status;
@@ -200,7 +198,8 @@ static enum status open_state(const struct component *receiver, struct state_fil
     const char *name = name_of(receiver->id, arena);
     const char *owner = state_owner(settings->policy.include, arena);
     /* The dot keeps it out of the listing, should the directory be a watched one. */
-    const char *configured = arena_text(arena, "%s/.receiver_%s", settings->state_directory, name);
+    const char *configured =
+        arena_format(arena, "%s/.receiver_%s", settings->state_directory, name);
 
     if (arena_check(arena, err) != STATUS_OK) {
         return err->status;

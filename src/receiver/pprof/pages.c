@@ -184,10 +184,8 @@ void pages_add_kinds(struct scrape_options *options, const struct page_site *sit
 /* The last part of the path. The pages of godeltaprof, such as "delta_heap", are differences. */
 static struct slice page_name(struct slice path, bool *is_difference)
 {
-    struct slice folder;
-    struct slice name;
+    struct slice name = slice_last_field(slice_before(path, '?'), '/');
 
-    slice_cut_last(slice_before(path, '?'), '/', &folder, &name);
     *is_difference |= slice_strip_prefix(&name, "delta_");
     return name;
 }

@@ -9,12 +9,10 @@ enum { MAX_QUOTED = 200 };
 static enum status explain_status(const struct client_call *call, struct slice type,
                                   struct error *err)
 {
-    struct slice line = {0};
-    struct slice rest;
+    struct slice text =
+        http_media_type_is(type, "text/plain") ? buffer_slice(&call->body) : SLICE("");
+    struct slice line = slice_before(slice_head(text, MAX_QUOTED), '\n');
 
-    if (http_media_type_is(type, "text/plain")) {
-        slice_cut(slice_head(buffer_slice(&call->body), MAX_QUOTED), '\n', &line, &rest);
-    }
     return error_set(err, STATUS_UNAVAILABLE, "the answer is HTTP %d%s" SLICE_FMT "%s",
                      call->status, line.len > 0 ? ": " : "", SLICE_ARG(line),
                      call->status == 404 ? " (is net/http/pprof served there?)" : "");
