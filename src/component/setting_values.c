@@ -31,12 +31,12 @@ struct value value_of_setting(struct arena *arena, const struct config_any *any)
     case ANY_DOUBLE:
         return (struct value){.kind = VALUE_DOUBLE, .real = any->real};
     default:
-        for (uint32_t i = 0; i < any->member_count; i++) {
-            struct value member = value_of_setting(arena, &any->members[i]);
+        VECTOR_FOR_EACH (setting, any->members) {
+            struct value member = value_of_setting(arena, setting);
             if (any->kind == ANY_LIST) {
                 (void)VECTOR_APPEND(arena, &value.array, member);
-            } else if (any->members[i].key[0] != '\0') {
-                key_values_set(arena, &value.map, slice_from_string(any->members[i].key), member);
+            } else if (setting->key[0] != '\0') {
+                key_values_set(arena, &value.map, slice_from_string(setting->key), member);
             }
         }
         return value;

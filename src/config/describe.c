@@ -71,9 +71,8 @@ static struct node describe_any(const struct describer *describer, const struct 
     case ANY_DOUBLE:
         return describe_double(describer, any->real, true);
     default:
-        for (uint32_t i = 0; i < any->member_count; i++) {
-            node_add(describer->arena, &node, any->members[i].key,
-                     describe_any(describer, &any->members[i], key));
+        VECTOR_FOR_EACH (member, any->members) {
+            node_add(describer->arena, &node, member->key, describe_any(describer, member, key));
         }
         return node;
     }

@@ -55,6 +55,11 @@ struct config_blocks {
          item != item##_end; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+struct config_members {
+    const struct config_any *at;
+    uint32_t len;
+};
+
 /* A value that keeps its YAML type. */
 struct config_any {
     enum { ANY_NULL, ANY_STRING, ANY_BOOL, ANY_INT, ANY_DOUBLE, ANY_LIST, ANY_MAP } kind;
@@ -63,8 +68,7 @@ struct config_any {
     bool boolean;
     int64_t integer;
     double real;
-    const struct config_any *members;
-    uint32_t member_count;
+    struct config_members members;
 };
 
 struct config_key {

@@ -179,10 +179,9 @@ static struct config_any decode_any(const struct field *field, const struct node
         any.kind = ANY_NULL;
     } else if (node->kind != NODE_SCALAR) {
         any.kind = node->kind == NODE_LIST ? ANY_LIST : ANY_MAP;
-        any.members = members;
-        while (members != NULL && any.member_count < node->members.len) {
-            members[any.member_count] = decode_any(field, &node->members.at[any.member_count]);
-            any.member_count++;
+        any.members.at = members;
+        for (; members != NULL && any.members.len < node->members.len; any.members.len++) {
+            members[any.members.len] = decode_any(field, &node->members.at[any.members.len]);
         }
     } else if (node->plain && scalar_to_bool(any.text, &any.boolean)) {
         any.kind = ANY_BOOL;

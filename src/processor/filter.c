@@ -101,7 +101,7 @@ static const char *refuse_older_keys(const struct by_context *older, enum signal
                                      struct arena *arena)
 {
     for (size_t i = 0; i < ARRAY_LEN(older->unsupported); i++) {
-        if (older->unsupported[i].member_count > 0) {
+        if (older->unsupported[i].members.len > 0) {
             return arena_format(arena, "%s.%s is not supported: " OTTL_ONLY_RESOURCE,
                                 signals[signal].name, older_keys[signal][i + 1].name);
         }
@@ -162,7 +162,7 @@ static const char *check_signal(const void *block, enum signal signal)
 {
     const struct settings *settings = block;
 
-    return signal == SIGNAL_TRACES && settings->spans.member_count > 0
+    return signal == SIGNAL_TRACES && settings->spans.members.len > 0
                ? "spans is not supported: " OTTL_ONLY_RESOURCE
                : ottl_groups_refusal(settings->in_force[signal]);
 }

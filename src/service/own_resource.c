@@ -65,9 +65,9 @@ static void set_own(struct key_values *list, const char *name, const struct conf
 
 static const struct config_any *member_of(const struct config_any *map, const char *key)
 {
-    for (uint32_t i = 0; map->kind == ANY_MAP && i < map->member_count; i++) {
-        if (strcmp(map->members[i].key, key) == 0) {
-            return &map->members[i];
+    VECTOR_FOR_EACH (member, map->members) {
+        if (map->kind == ANY_MAP && strcmp(member->key, key) == 0) {
+            return member;
         }
     }
     return NULL;
@@ -89,18 +89,16 @@ struct key_values own_resource_read(const struct config_any *configured, struct 
     }
     if (configured->kind != ANY_MAP && configured->kind != ANY_NULL) {
         config_reject(check, "resource", "expected a map");
+        return own;
     }
-    for (uint32_t i = 0; configured->kind == ANY_MAP && i < configured->member_count; i++) {
-        const struct config_any *member = &configured->members[i];
-        bool is_list = member->kind == ANY_LIST && strcmp(member->key, "attributes") == 0;
-
-        for (uint32_t j = 0; is_list && j < member->member_count; j++) {
-            const struct config_any *name = member_of(&member->members[j], "name");
-            set_own(&own, name != NULL ? name->text : NULL, member_of(&member->members[j], "value"),
-                    check);
-        }
-        if (!is_list) {
+    VECTOR_FOR_EACH (member, configured->members) {
+        if (member->kind != ANY_LIST || strcmp(member->key, "attributes") != 0) {
             set_own(&own, member->key, member, check);
+            continue;
+        }
+        VECTOR_FOR_EACH (pair, member->members) {
+            const struct config_any *name = member_of(pair, "name");
+            set_own(&own, name != NULL ? name->text : NULL, member_of(pair, "value"), check);
         }
     }
     return own;

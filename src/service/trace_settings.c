@@ -105,9 +105,9 @@ static const struct config_key keys[] = {
 
 static const struct config_any *only_member(const struct config_any *map, const char *key)
 {
-    return map != NULL && map->kind == ANY_MAP && map->member_count == 1 &&
-                   strcmp(map->members[0].key, key) == 0
-               ? map->members
+    return map != NULL && map->kind == ANY_MAP && map->members.len == 1 &&
+                   strcmp(map->members.at->key, key) == 0
+               ? map->members.at
                : NULL;
 }
 
@@ -117,7 +117,7 @@ static bool read_sampler(const struct config_any *sampler, struct tracing *traci
 
     tracing->ratio = 1;
     tracing->follows_parent = sampler->kind == ANY_NULL || parent_based != NULL;
-    if (sampler->kind == ANY_NULL || (parent_based != NULL && parent_based->member_count == 0)) {
+    if (sampler->kind == ANY_NULL || (parent_based != NULL && parent_based->members.len == 0)) {
         return true;
     }
     sampler = parent_based != NULL ? only_member(parent_based, "root") : sampler;

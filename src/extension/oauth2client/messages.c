@@ -9,16 +9,10 @@
 #define MAX_LIFETIME_SECONDS (365.0 * 24 * 3600)
 
 /* The values of one of `endpoint_params`. */
-struct values {
-    const struct config_any *at;
-    uint32_t len;
-};
-
-static struct values values_of(const struct config_any *param)
+static struct config_members values_of(const struct config_any *param)
 {
-    return param->kind == ANY_LIST
-               ? (struct values){.at = param->members, .len = param->member_count}
-               : (struct values){.at = param, .len = 1};
+    return param->kind == ANY_LIST ? param->members
+                                   : (struct config_members){.at = param, .len = 1};
 }
 
 static void add_param(struct buffer *form, const char *name, struct slice value)
@@ -34,9 +28,8 @@ static void write_form(const struct token_request *request, struct buffer *form)
     const struct oauth2_settings *settings = request->settings;
     bool has_grant_type = false;
 
-    for (uint32_t i = 0; i < settings->endpoint_params.member_count; i++) {
-        const struct config_any *param = &settings->endpoint_params.members[i];
-        struct values values = values_of(param);
+    VECTOR_FOR_EACH (param, settings->endpoint_params.members) {
+        struct config_members values = values_of(param);
 
         has_grant_type |= strcmp(param->key, "grant_type") == 0;
         VECTOR_FOR_EACH (value, values) {
@@ -85,13 +78,11 @@ enum status token_request_encode(struct token_request *request, struct arena *ar
 
 static void hide_request(const struct token_request *request, char *message)
 {
-    const struct config_any *params = &request->settings->endpoint_params;
-
     hide_secret(message, request->client_secret);
     hide_secret(message, request->encoded_secret);
     hide_secret(message, slice_skip(request->authorization, strlen("Basic ")));
-    for (uint32_t i = 0; i < params->member_count; i++) {
-        struct values values = values_of(&params->members[i]);
+    VECTOR_FOR_EACH (param, request->settings->endpoint_params.members) {
+        struct config_members values = values_of(param);
 
         VECTOR_FOR_EACH (value, values) {
             hide_secret(message, slice_from_string(value->text));

@@ -45,8 +45,8 @@ static const struct config_key keys[] = {
 
 static bool is_flat(const struct config_any *param)
 {
-    for (uint32_t i = 0; i < param->member_count; i++) {
-        if (param->members[i].kind == ANY_LIST || param->members[i].kind == ANY_MAP) {
+    VECTOR_FOR_EACH (member, param->members) {
+        if (member->kind == ANY_LIST || member->kind == ANY_MAP) {
             return false;
         }
     }
@@ -61,9 +61,7 @@ static void check_params(const struct oauth2_settings *settings, struct config_c
         config_reject(check, "endpoint_params", "expected a map");
         return;
     }
-    for (uint32_t i = 0; i < params->member_count; i++) {
-        const struct config_any *param = &params->members[i];
-
+    VECTOR_FOR_EACH (param, params->members) {
         if (!is_flat(param)) {
             config_reject(check, "endpoint_params", "\"%.100s\" must be text or a list of texts",
                           param->key);

@@ -135,13 +135,14 @@ static bool is_among(const char *const *names, struct suggestion *suggestion)
 static bool is_empty(const struct config_any *attribute)
 {
     return attribute->kind == ANY_NULL ||
-           (attribute->kind == ANY_MAP && attribute->member_count == 0);
+           (attribute->kind == ANY_MAP && attribute->members.len == 0);
 }
 
 static bool is_switch(const struct config_any *attribute)
 {
-    return attribute->kind == ANY_MAP && attribute->member_count == 1 &&
-           strcmp(attribute->members->key, "enabled") == 0 && attribute->members->kind == ANY_BOOL;
+    return attribute->kind == ANY_MAP && attribute->members.len == 1 &&
+           strcmp(attribute->members.at->key, "enabled") == 0 &&
+           attribute->members.at->kind == ANY_BOOL;
 }
 
 static void check_attributes_of(struct detector_settings *block, struct config_check *check)
@@ -158,8 +159,7 @@ static void check_attributes_of(struct detector_settings *block, struct config_c
         config_reject(check, key, "expected a map");
         return;
     }
-    for (uint32_t i = 0; i < map->member_count; i++) {
-        const struct config_any *attribute = &map->members[i];
+    VECTOR_FOR_EACH (attribute, map->members) {
         struct suggestion suggestion = suggestion_for(slice_from_string(attribute->key));
 
         if (!is_among(detector->on, &suggestion) && !is_among(detector->off, &suggestion)) {
@@ -170,7 +170,7 @@ static void check_attributes_of(struct detector_settings *block, struct config_c
         } else if (!is_switch(attribute)) {
             config_reject(check, key, "%s takes `enabled: true` or `enabled: false`",
                           attribute->key);
-        } else if (attribute->members->boolean) {
+        } else if (attribute->members.at->boolean) {
             KEEP_IF(name, block->disabled, strcmp(*name, attribute->key) != 0);
         } else {
             (void)VECTOR_APPEND(arena, &block->disabled, attribute->key);
