@@ -73,18 +73,6 @@ void ottl_path_drop_empty_key(struct ottl_pass *pass, const struct ottl_node *pa
     KEEP_IF(pair, *attributes, pair->key.len > 0);
 }
 
-static struct key_values attributes_as_map(const struct profiles *profiles, struct indices list)
-{
-    struct key_values map = {0};
-
-    VECTOR_FOR_EACH (index, list) {
-        struct key_value pair = {.key = attribute_key(profiles, *index),
-                                 .value = profiles->dictionary.attributes.at[*index].value};
-        (void)VECTOR_APPEND(profiles->arena, &map, pair);
-    }
-    return map;
-}
-
 /* An attribute that has not changed keeps its entry, and so its unit. */
 static struct indices map_as_attributes(struct ottl_pass *pass, struct key_values map,
                                         struct indices former)

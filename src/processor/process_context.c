@@ -242,12 +242,10 @@ static struct thread_attribute *read_thread_attributes(const struct profiles *pr
 static enum status process(struct component *self, const struct request *request,
                            struct profiles *profiles, struct changes *changes, struct error *err)
 {
-    struct arena scratch;
-
     if (request->sender.local && profiles_group_by_workload(profiles, changes, err) != STATUS_OK) {
         return err->status;
     }
-    arena_init_scratch(&scratch, profiles->arena);
+    SCRATCH_ARENA(scratch, profiles->arena);
     struct pass pass = {.self = self,
                         .request = request,
                         .profiles = profiles,

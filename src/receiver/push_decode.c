@@ -234,19 +234,15 @@ static enum status read_series(struct decoder *decoder, const struct series *ser
 {
     VECTOR_FOR_EACH (pprof, series->pprofs) {
         struct arena *lasting = decoder->all.profiles.arena;
-        struct arena scratch;
+        SCRATCH_ARENA(scratch, lasting);
         struct error fault;
 
         if (decoder->read + decoder->left_out == PUSH_MAX_PROFILES) {
             return error_set(err, STATUS_TOO_LARGE,
                              "the push has more than the limit of %d profiles", PUSH_MAX_PROFILES);
         }
-        arena_init_scratch(&scratch, lasting);
-        enum status status =
-            read_pprof(decoder, series, *pprof, decoder->is_lone ? lasting : &scratch, &fault);
-
-        arena_deinit(&scratch);
-        if (status == STATUS_OK) {
+        if (read_pprof(decoder, series, *pprof, decoder->is_lone ? lasting : &scratch, &fault) ==
+            STATUS_OK) {
             continue;
         }
         if (fault.status != STATUS_MALFORMED) {

@@ -21,6 +21,20 @@ static inline struct slice attribute_key(const struct profiles *profiles, uint32
     return profiles_string(profiles, profiles->dictionary.attributes.at[attribute].key);
 }
 
+/* The pairs are in the model's arena. Bytes are not copied. */
+static inline struct key_values attributes_as_map(const struct profiles *profiles,
+                                                  struct indices list)
+{
+    struct key_values map = {0};
+
+    VECTOR_FOR_EACH (index, list) {
+        struct key_value pair = {.key = attribute_key(profiles, *index),
+                                 .value = profiles->dictionary.attributes.at[*index].value};
+        (void)VECTOR_APPEND(profiles->arena, &map, pair);
+    }
+    return map;
+}
+
 /* Whether a value says nothing: NULL, unset or the empty string. */
 static inline bool value_is_blank(const struct value *value)
 {

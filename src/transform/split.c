@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "profile/compact/compact.h"
 #include "profile/semconv.h"
+#include "transform/attributes.h"
 #include "transform/copy.h"
 #include "transform/size.h"
 
@@ -178,9 +179,7 @@ static size_t copy_run(struct splitter *splitter, struct run run, struct profile
 
 struct slice resource_service(const struct resource *resource)
 {
-    const struct value *name = key_values_find(&resource->attributes, SLICE(KEY_SERVICE_NAME));
-
-    return name != NULL && name->kind == VALUE_STRING ? name->string : SLICE("");
+    return resource_text(resource, KEY_SERVICE_NAME);
 }
 
 struct service_resource {

@@ -103,8 +103,8 @@ static struct indices frames_of(struct input *input, uint32_t index)
     if (frames == NULL) {
         return (struct indices){0};
     }
-    uint32_t type = add_text(flame, value_as_string(profiles_find_attribute(
-                                        profiles, location->attributes, SLICE(KEY_FRAME_TYPE))));
+    uint32_t type =
+        add_text(flame, profiles_attribute_text(profiles, location->attributes, KEY_FRAME_TYPE));
     for (uint32_t i = 0; i < count; i++) {
         struct slice name = location->lines.len > 0
                                 ? line_name(profiles, &location->lines.at[count - 1 - i])

@@ -96,11 +96,10 @@ enum status folded_encode(const struct profiles *profiles, const struct encode_o
                           struct buffer *out, struct changes *changes, struct error *err)
 {
     const struct dictionary *dictionary = &profiles->dictionary;
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
     struct text_set texts = {.arena = &scratch};
     SCOPED_BUFFER(line, out->limit, out->meter);
 
-    arena_init_scratch(&scratch, profiles->arena);
     struct stack_weight *stacks =
         ARENA_ZEROED(&scratch, struct stack_weight, dictionary->stacks.len);
     int64_t *weights = ARENA_ZEROED(&scratch, int64_t, dictionary->stacks.len);

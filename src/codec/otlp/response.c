@@ -168,7 +168,7 @@ static int64_t integer_of(const json_t *value)
 
 static bool read_json_response(struct slice bytes, struct export_response *response)
 {
-    json_t *root = load_object(bytes);
+    json_auto_t *root = load_object(bytes);
     json_t *partial = member(root, "partialSuccess", "partial_success");
 
     for (void *at = json_object_iter(partial); at != NULL;
@@ -178,10 +178,7 @@ static bool read_json_response(struct slice bytes, struct export_response *respo
         }
     }
     keep_message(json_slice(member(partial, "errorMessage", "error_message")), response->message);
-    bool is_otlp = root != NULL && (json_object_size(root) == 0 || partial != NULL);
-
-    json_decref(root);
-    return is_otlp;
+    return root != NULL && (json_object_size(root) == 0 || partial != NULL);
 }
 
 static bool read_protobuf_response(struct slice bytes, struct export_response *response)
@@ -212,7 +209,7 @@ enum status export_response_decode(struct slice bytes, const struct format_type 
 
 static bool read_json_status(struct slice bytes, struct rpc_status *status)
 {
-    json_t *root = load_object(bytes);
+    json_auto_t *root = load_object(bytes);
     json_t *details = json_object_get(root, "details");
 
     if (root == NULL) {
@@ -228,7 +225,6 @@ static bool read_json_status(struct slice bytes, struct rpc_status *status)
             keep_delay(delay != NULL ? strtod(delay, NULL) : 0, status);
         }
     }
-    json_decref(root);
     return true;
 }
 

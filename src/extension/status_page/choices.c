@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "codec/flamegraph/tree.h"
+#include "transform/attributes.h"
 #include "transform/levels.h"
 
 /* A request's Profiles of one type share a point, if no more than this many lie between. */
@@ -16,9 +17,7 @@ void choices_init(struct choices *choices, struct arena *arena)
 
 struct slice resource_version(const struct resource *resource)
 {
-    return utf8_head(
-        value_as_string(key_values_find(&resource->attributes, SLICE("service.version"))),
-        FLAME_MAX_SERVICE);
+    return utf8_head(resource_text(resource, "service.version"), FLAME_MAX_SERVICE);
 }
 
 static void add_text(struct text_set *set, struct slice text)

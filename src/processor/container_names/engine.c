@@ -1,7 +1,5 @@
 #include "processor/container_names/engine.h"
 
-#include <stdlib.h>
-
 #include "telemetry/clock.h"
 #include "telemetry/metrics.h"
 

@@ -1,7 +1,5 @@
 #include "processor/container_names/names.h"
 
-#include <pthread.h>
-
 #include "base/utf8.h"
 #include "codec/json/load.h"
 #include "os/lock.h"

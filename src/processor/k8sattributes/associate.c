@@ -214,7 +214,7 @@ enum status pods_associate(struct profiles *profiles, struct slice sender,
                            const struct k8s_settings *settings, struct object_store *const *stores,
                            struct association_tally *tally, struct error *err)
 {
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
     struct pass pass = {
         .settings = settings,
         .stores = stores,
@@ -226,7 +226,6 @@ enum status pods_associate(struct profiles *profiles, struct slice sender,
                                  .name = SLICE_INIT(KEY_K8S_POD_IP),
                                  .value = pass.sender};
 
-    arena_init_scratch(&scratch, profiles->arena);
     VECTOR_FOR_EACH (resource, profiles->resources) {
         if (!settings->passthrough) {
             associate(&pass, resource, tally);

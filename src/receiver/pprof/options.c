@@ -170,18 +170,13 @@ static struct slice url_of(const struct pprof_settings *settings,
 const char *label_of_discovered(const struct pprof_settings *settings,
                                 const struct discovered_target *target, struct arena *arena)
 {
-    struct slice shown;
-    struct slice secret;
+    struct slice shown = slice_before(slice_last_field(target->address, '@'), '?');
     struct error ignored;
     struct url url;
 
     if (url_parse(url_of(settings, target, arena), &url, &ignored) == STATUS_OK) {
         return (const char *)label_of(&url, arena).data;
     }
-    if (!slice_cut_last(target->address, '@', &secret, &shown)) {
-        shown = target->address;
-    }
-    slice_cut(shown, '?', &shown, &secret);
     return shown.len > 0 ? arena_string(arena, shown) : "\"\"";
 }
 

@@ -218,7 +218,6 @@ enum status profiles_fold(struct profiles *profiles, double min_share, struct ch
                           struct error *err)
 {
     uint32_t marker = 0;
-    struct arena scratch;
 
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
         struct folding folding = {.profiles = profiles, .min_share = min_share, .marker = marker};
@@ -235,7 +234,7 @@ enum status profiles_fold(struct profiles *profiles, double min_share, struct ch
     if (profiles_compact(profiles, err) != STATUS_OK) {
         return err->status;
     }
-    arena_init_scratch(&scratch, profiles->arena);
+    SCRATCH_ARENA(scratch, profiles->arena);
     for (struct profile_cursor at = {0}; profiles_next(profiles, &at);) {
         sum_equal_samples(at.profile, profiles->arena, &scratch);
     }

@@ -92,20 +92,6 @@ static struct slice own_text(struct sum *sum, struct slice text)
     return profiles_string(&sum->target.profiles, index);
 }
 
-static struct key_values pairs_of(struct sum *sum, struct indices attributes)
-{
-    const struct profiles *model = &sum->target.profiles;
-    struct key_values pairs = {0};
-
-    VECTOR_FOR_EACH (index, attributes) {
-        struct key_value pair = {.key = attribute_key(model, *index),
-                                 .value = model->dictionary.attributes.at[*index].value};
-
-        (void)VECTOR_APPEND(&sum->arena, &pairs, pair);
-    }
-    return pairs;
-}
-
 static struct slices keys_that_stay(struct sum *sum, const struct sum_rules *rules,
                                     struct slices keys)
 {
@@ -146,7 +132,7 @@ uint32_t place_resource(struct sum *sum, struct sum_input *input, const struct r
     uint32_t number = has_failed(sum, input) ? 0 : key_number(input, &sum->resource_keys);
 
     if (number == model->resources.len && !has_failed(sum, input)) {
-        struct resource added = {.attributes = pairs_of(sum, attributes),
+        struct resource added = {.attributes = attributes_as_map(&sum->target.profiles, attributes),
                                  .dropped_attributes = resource->dropped_attributes,
                                  .schema_url = own_text(sum, resource->schema_url)};
 
@@ -173,7 +159,7 @@ uint32_t place_scope(struct sum *sum, struct sum_input *input, uint32_t resource
     if (number == sum->scopes.len && !has_failed(sum, input)) {
         struct scope added = {.name = own_text(sum, scope->name),
                               .version = own_text(sum, scope->version),
-                              .attributes = pairs_of(sum, attributes),
+                              .attributes = attributes_as_map(&sum->target.profiles, attributes),
                               .dropped_attributes = scope->dropped_attributes,
                               .schema_url = own_text(sum, scope->schema_url)};
 

@@ -202,13 +202,12 @@ static enum status adapt_profiles(struct profiles *profiles, bool for_push,
                                   const struct preset_options *options, struct changes *changes,
                                   struct error *err)
 {
-    struct arena scratch;
+    SCRATCH_ARENA(scratch, profiles->arena);
     struct profile_times own_times;
     struct profile_times *times = options->times != NULL ? options->times : &own_times;
     size_t dictionary_bytes = size_of_entries(&profiles->dictionary, &(struct dictionary_mark){0});
     struct sample_sums sums = {0};
 
-    arena_init_scratch(&scratch, profiles->arena);
     profile_times_init(&own_times);
     VECTOR_FOR_EACH (resource, profiles->resources) {
         uint64_t resource_labels = labels_hash(&resource->attributes, &scratch);
