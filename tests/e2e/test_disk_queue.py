@@ -283,3 +283,20 @@ def test_silent_name_servers_hold_up_no_disk(relay, grpc_sink, failing_system, t
         assert send_grpc(daemon.grpc, numbered(1), timeout=10).ok and sink.wait()
     finally:
         lookups.unlink()
+
+
+def test_a_stop_refuses_at_once_a_sender_that_waits_for_room(relay, grpc_sink, tmp_path):
+    sink = grpc_sink()
+    sink.stop()
+    config = {**on_disk(sink, tmp_path), "processors": {"enrich": {}}}
+    config["exporters"]["otlp_grpc"]["sending_queue"] |= {
+        "queue_size": 1,
+        "block_on_overflow": True,
+    }
+    daemon = relay(config, env={"PROFRELAY_SHUTDOWN_TIMEOUT": "1h"})
+    assert send_grpc(daemon.grpc, numbered(1)).ok
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(send_grpc, daemon.grpc, numbered(2))
+        wait_until(lambda: daemon.metric("otelcol_processor_incoming_items") == 2)
+        daemon.stop()
+        assert reply.result().status == 14

@@ -31,11 +31,14 @@ static void decline(struct sending_queue *queue, struct submission *submission)
     conclude(submission);
 }
 
+/* A disk queue that is draining sends nothing more, so it gets no more room. */
 static bool waits_for_room(const struct sending_queue *queue, const struct submission *submission)
 {
-    return submission->is_kept
-               ? !queue->draining
-               : queue_settings(queue)->sending_queue.block_on_overflow && !queue->aborted;
+    if (submission->is_kept) {
+        return !queue->draining;
+    }
+    return queue_settings(queue)->sending_queue.block_on_overflow && !queue->aborted &&
+           !(queue->draining && queue_on_disk(queue));
 }
 
 static enum status find_room(struct sending_queue *queue, struct submission *submission)
@@ -107,7 +110,7 @@ static void on_written(struct disk_write_op *write)
         return;
     }
     error_format(err, STATUS_UNAVAILABLE, "sending queue is full: the disk takes no more");
-    if (waits_for_room(queue, submission) && !queue->draining && !submission->cancelled) {
+    if (waits_for_room(queue, submission) && !submission->cancelled) {
         queue->disk_full_until = clock_steady() + ROOM_POLL;
         block(queue, submission);
     } else {
@@ -242,8 +245,7 @@ void queue_unblock(struct sending_queue *queue)
     while (!list_empty(&queue->blocked)) {
         struct submission *submission = SUBMISSION_OF(queue->blocked.next);
         enum status room = find_room(queue, submission);
-        bool must_wait = room == STATUS_UNAVAILABLE && !queue->aborted &&
-                         !(submission->is_kept && queue->draining);
+        bool must_wait = room == STATUS_UNAVAILABLE && waits_for_room(queue, submission);
 
         if (must_wait && !queue_tenant_is_full(queue, &submission->record)) {
             break;
