@@ -117,7 +117,7 @@ static enum status encode(const struct record_encoder *encoder, const struct pro
 
 static void discard_body(const struct record_encoder *encoder, struct record *record)
 {
-    meter_refund(encoder->meter, record->body->bytes.len);
+    meter_refund(encoder->meter, record_body_size(record));
     blob_unref(record->body);
     record->body = NULL;
 }

@@ -28,6 +28,11 @@ struct record {
     struct blob *body;
 };
 
+static inline size_t record_body_size(const struct record *record)
+{
+    return record->body != NULL ? record->body->bytes.len : 0;
+}
+
 /* What the balancing counters count: samples, or one request of a signal that is not decoded. */
 static inline uint64_t record_items(const struct record *record)
 {

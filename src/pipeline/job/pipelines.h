@@ -22,11 +22,6 @@ struct run {
     bool gives_up; /* It has passed the bounds of job_process_within(). */
 };
 
-static inline size_t record_body_size(const struct record *record)
-{
-    return record->body != NULL ? record->body->bytes.len : 0;
-}
-
 /* The span of one step of the work. */
 struct span run_begin_step(const struct run *run);
 struct span_ending run_step_ending(const char *name, enum status status, const struct error *err);
