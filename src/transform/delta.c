@@ -163,6 +163,8 @@ enum status profiles_subtract(struct profiles *profiles, struct subtraction *sub
     subtraction->fell = false;
     arena_init_scratch(&pass.scratch, profiles->arena);
     index_set_init(&pass.index, &pass.scratch, subtraction->before.len);
+    (void)VECTOR_RESERVE(&pass.scratch, &pass.tallies, subtraction->before.len);
+    (void)VECTOR_RESERVE(&pass.scratch, &pass.entries, subtraction->before.len);
     if ((subtraction->has_stable_keys ? sample_keys_init_stable
                                       : sample_keys_init)(&pass.keys, profiles, &pass.scratch)) {
         subtract(&pass, subtraction);

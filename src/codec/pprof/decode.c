@@ -1,27 +1,24 @@
-#include "base/hash.h"
-#include "base/index_set.h"
 #include "codec/otlp/decode_tables.h"
+#include "codec/pprof/ids.h"
 #include "codec/pprof/pprof.h"
 #include "codec/protobuf/repeated.h"
 #include "profile/semconv.h"
-
-/* The index for an unknown id. It is past every table, so that the repair reports it. */
-#define NO_ENTRY ((uint32_t)INT32_MAX)
 
 #define MISFIT "a sample has %u values for %u sample types"
 
 enum { MAX_FLAT_FIELD = 10, MAX_LABELS = 256 };
 
-/* The ids of one table's entries, in its order from entry 1. */
-struct ids {
-    VECTOR(uint64_t);
-    struct index_set set;
-    uint32_t
-        in_order; /* So many entries at the start have their number as their id, as is usual. */
-    bool zero_is_first; /* The only entry had the id 0, which may also be how it is referred to. */
+/* A message's varints, by field number. */
+struct flat {
+    uint64_t of[PPROF_FIELDS];
 };
 
 struct decoder {
+    /* By field number: the part of the file from its first occurrence to its last, and their count.
+     */
+    struct wire extents[PPROF_FIELDS];
+    uint32_t counts[PPROF_FIELDS];
+    struct flat header;
     struct profiles *profiles;
     struct findings *findings;
     struct arena scratch;
@@ -31,11 +28,6 @@ struct decoder {
     struct index_list frames; /* Of the current sample. */
     size_t samples, misfits;  /* All so far, and those without a value for each type. */
     struct wire_fault misfit; /* The first of those. */
-};
-
-/* A message's varints, by field number. */
-struct flat {
-    uint64_t of[PPROF_FIELDS];
 };
 
 static struct flat read_flat(struct wire wire, uint32_t numeric_fields)
@@ -51,60 +43,6 @@ static struct flat read_flat(struct wire wire, uint32_t numeric_fields)
 }
 
 #define FIELDS_UP_TO(last) ((2U << (last)) - 1)
-
-struct id_probe {
-    const struct ids *ids;
-    uint64_t id;
-};
-
-static bool same_id(const void *sought, uint32_t index)
-{
-    const struct id_probe *probe = sought;
-    return probe->ids->at[index] == probe->id;
-}
-
-static void add_id(struct decoder *decoder, struct ids *ids, uint64_t id)
-{
-    ids->set.arena = &decoder->scratch;
-    if (VECTOR_APPEND(&decoder->scratch, ids, id)) {
-        ids->in_order += id == ids->len && id == ids->in_order + 1;
-        index_set_intern(&ids->set, hash_mix(0, id), same_id,
-                         &(struct id_probe){.ids = ids, .id = id}, ids->len - 1);
-    }
-}
-
-static uint32_t entry_of(const struct ids *ids, uint64_t id)
-{
-    if (id > 0 && id <= ids->in_order) {
-        return (uint32_t)id;
-    }
-    uint32_t index = index_set_find(&ids->set, hash_mix(0, id), same_id,
-                                    &(struct id_probe){.ids = ids, .id = id});
-
-    if (index == INDEX_NONE) {
-        return id == 0 ? ids->zero_is_first : NO_ENTRY;
-    }
-    return index + 1;
-}
-
-/* Some writers leave the ids out, and refer to an entry by its position from 1. */
-static void number_if_unnumbered(struct decoder *decoder, struct ids *ids, const char *table)
-{
-    uint32_t len = ids->len;
-
-    if (len == 0 || ids->set.count > 1 || ids->at[0] != 0) {
-        return;
-    }
-    struct finding *first = findings_add(decoder->findings, RULE_PPROF_ID);
-
-    finding_set_path(first, "%s", table);
-    finding_set_message(first, "no entry has an id");
-    *ids = (struct ids){0};
-    for (uint32_t id = 1; id <= len; id++) {
-        add_id(decoder, ids, id);
-    }
-    ids->zero_is_first = len == 1;
-}
 
 static uint32_t string_of(const struct decoder *decoder, uint64_t index)
 {
@@ -170,7 +108,7 @@ static void read_mapping(struct decoder *decoder, struct wire wire)
     for (unsigned kind = 0; kind < FLAG_IS_FOLDED; kind++) {
         add_flag(decoder, &mapping.attributes, kind, flat.of[PPROF_MAPPING_FIRST_FLAG + kind]);
     }
-    add_id(decoder, &decoder->mappings, flat.of[PPROF_ID]);
+    ids_add(&decoder->mappings, &decoder->scratch, flat.of[PPROF_ID]);
     profiles_add_mapping(decoder->profiles, mapping);
 }
 
@@ -183,7 +121,7 @@ static void read_function(struct decoder *decoder, struct wire wire)
                                 .filename = string_of(decoder, flat.of[PPROF_FUNCTION_FILENAME]),
                                 .start_line = (int64_t)flat.of[PPROF_FUNCTION_START_LINE]};
 
-    add_id(decoder, &decoder->functions, flat.of[PPROF_ID]);
+    ids_add(&decoder->functions, &decoder->scratch, flat.of[PPROF_ID]);
     profiles_add_function(decoder->profiles, function);
 }
 
@@ -192,7 +130,7 @@ static void read_location(struct decoder *decoder, struct wire wire)
     struct flat flat =
         read_flat(wire, FIELDS_UP_TO(PPROF_LOCATION_IS_FOLDED) & ~(1U << PPROF_LOCATION_LINES));
     struct location location = {.mapping =
-                                    entry_of(&decoder->mappings, flat.of[PPROF_LOCATION_MAPPING]),
+                                    ids_find(&decoder->mappings, flat.of[PPROF_LOCATION_MAPPING]),
                                 .address = flat.of[PPROF_LOCATION_ADDRESS]};
     VECTOR(struct line) lines = {0};
 
@@ -201,14 +139,14 @@ static void read_location(struct decoder *decoder, struct wire wire)
             struct flat line = read_flat(wire_message(&wire, &field), FIELDS_UP_TO(LINE_COLUMN));
             (void)VECTOR_APPEND(
                 decoder->profiles->arena, &lines,
-                (struct line){.function = entry_of(&decoder->functions, line.of[LINE_FUNCTION]),
+                (struct line){.function = ids_find(&decoder->functions, line.of[LINE_FUNCTION]),
                               .line = (int64_t)line.of[LINE_LINE],
                               .column = (int64_t)line.of[LINE_COLUMN]});
         }
     }
     location.lines = (struct lines){.at = lines.at, .len = lines.len};
     add_flag(decoder, &location.attributes, FLAG_IS_FOLDED, flat.of[PPROF_LOCATION_IS_FOLDED]);
-    add_id(decoder, &decoder->locations, flat.of[PPROF_ID]);
+    ids_add(&decoder->locations, &decoder->scratch, flat.of[PPROF_ID]);
     profiles_add_location(decoder->profiles, location);
 }
 
@@ -269,7 +207,7 @@ static void read_sample(struct decoder *decoder, struct wire wire)
     for (struct wire_field field; wire_next(&wire, &field);) {
         if (field.number == PPROF_SAMPLE_LOCATIONS) {
             for (struct wire run = wire_varints(&wire, &field); wire_next_varint(&run, &id);) {
-                (void)VECTOR_APPEND(arena, frames, entry_of(&decoder->locations, id));
+                (void)VECTOR_APPEND(arena, frames, ids_find(&decoder->locations, id));
             }
         } else if (field.number == PPROF_SAMPLE_VALUES) {
             repeated_read_varints(&wire, &field, arena, &values);
@@ -287,6 +225,20 @@ static void read_sample(struct decoder *decoder, struct wire wire)
     for (uint32_t i = 0; i < values.len; i++) {
         sample.values = (struct amounts){.at = (const int64_t *)&values.at[i], .len = 1};
         (void)VECTOR_APPEND(arena, &decoder->scope.profiles.at[i].samples, sample);
+    }
+}
+
+/* Lists that grow would leave their copies in the arena. A value takes at least a byte. */
+static void reserve_samples(struct decoder *decoder)
+{
+    struct profiles *profiles = decoder->profiles;
+    struct wire samples = decoder->extents[PPROF_SAMPLES];
+    size_t count = MIN(decoder->counts[PPROF_SAMPLES],
+                       (size_t)(samples.end - samples.at) / MAX(decoder->scope.profiles.len, 1));
+
+    (void)VECTOR_RESERVE(profiles->arena, &profiles->dictionary.stacks, count);
+    VECTOR_FOR_EACH (profile, decoder->scope.profiles) {
+        (void)LIST_RESERVE(profiles->arena, &profile->samples, count);
     }
 }
 
@@ -319,9 +271,31 @@ static void read_string(struct decoder *decoder, struct wire wire)
     }
 }
 
-static void read_each(struct decoder *decoder, struct wire wire, uint32_t number,
+/* Tables must be read in the order of their references, and a file may have them in any. */
+static void locate_fields(struct decoder *decoder, struct wire wire)
+{
+    const uint32_t numeric = FIELDS_UP_TO(PPROF_DOC_URL) & ~FIELDS_UP_TO(PPROF_STRINGS) &
+                             ~(1U << PPROF_PERIOD_TYPE | 1U << PPROF_COMMENTS);
+
+    for (struct wire_field field; wire_next(&wire, &field);) {
+        if (field.number >= PPROF_FIELDS) {
+            continue;
+        }
+        if (decoder->counts[field.number]++ == 0) {
+            decoder->extents[field.number] = (struct wire){.at = field.start, .fault = wire.fault};
+        }
+        decoder->extents[field.number].end = wire.at;
+        if (numeric >> field.number & 1) {
+            decoder->header.of[field.number] = wire_varint(&wire, &field);
+        }
+    }
+}
+
+static void read_each(struct decoder *decoder, uint32_t number,
                       void (*read)(struct decoder *, struct wire))
 {
+    struct wire wire = decoder->extents[number];
+
     for (struct wire_field field;
          wire_next(&wire, &field) && decoder->profiles->arena->failure == STATUS_OK;) {
         if (field.number == number) {
@@ -330,7 +304,7 @@ static void read_each(struct decoder *decoder, struct wire wire, uint32_t number
     }
 }
 
-static struct indices read_notes(struct decoder *decoder, struct wire wire, const struct flat *flat)
+static struct indices read_notes(struct decoder *decoder)
 {
     static const struct {
         uint32_t field;
@@ -338,6 +312,8 @@ static struct indices read_notes(struct decoder *decoder, struct wire wire, cons
     } notes[] = {{.field = PPROF_DROP_FRAMES, .key = KEY_PPROF_DROP_FRAMES},
                  {.field = PPROF_KEEP_FRAMES, .key = KEY_PPROF_KEEP_FRAMES},
                  {.field = PPROF_DOC_URL, .key = KEY_PPROF_DOC_URL}};
+    const struct flat *flat = &decoder->header;
+    struct wire wire = decoder->extents[PPROF_COMMENTS];
     struct value comments = {.kind = VALUE_ARRAY};
     struct indices list = {0};
     uint64_t index;
@@ -382,12 +358,11 @@ static void move_default_to_front(struct decoder *decoder, struct slice named)
     types[0] = profile;
 }
 
-static void read_header(struct decoder *decoder, struct wire wire)
+static void read_header(struct decoder *decoder)
 {
-    uint32_t numeric = FIELDS_UP_TO(PPROF_DOC_URL) & ~FIELDS_UP_TO(PPROF_STRINGS) &
-                       ~(1U << PPROF_PERIOD_TYPE | 1U << PPROF_COMMENTS);
-    struct flat flat = read_flat(wire, numeric);
-    struct indices notes = read_notes(decoder, wire, &flat);
+    const struct flat flat = decoder->header;
+    struct wire wire = decoder->extents[PPROF_PERIOD_TYPE];
+    struct indices notes = read_notes(decoder);
     struct value_type period_type = {0};
 
     for (struct wire_field field; wire_next(&wire, &field);) {
@@ -449,19 +424,21 @@ enum status pprof_decode(struct slice bytes, const struct decode_options *option
     }
     profiles->converted = true;
     arena_init_scratch(&decoder.scratch, arena);
-    read_each(&decoder, wire, PPROF_STRINGS, read_string);
-    read_each(&decoder, wire, PPROF_SAMPLE_TYPES, read_sample_type);
-    read_each(&decoder, wire, PPROF_MAPPINGS, read_mapping);
-    read_each(&decoder, wire, PPROF_FUNCTIONS, read_function);
-    number_if_unnumbered(&decoder, &decoder.functions, "function");
-    read_each(&decoder, wire, PPROF_LOCATIONS, read_location);
-    number_if_unnumbered(&decoder, &decoder.locations, "location");
-    read_each(&decoder, wire, PPROF_SAMPLES, read_sample);
+    locate_fields(&decoder, wire);
+    read_each(&decoder, PPROF_STRINGS, read_string);
+    read_each(&decoder, PPROF_SAMPLE_TYPES, read_sample_type);
+    read_each(&decoder, PPROF_MAPPINGS, read_mapping);
+    read_each(&decoder, PPROF_FUNCTIONS, read_function);
+    ids_number_if_absent(&decoder.functions, "function", findings);
+    read_each(&decoder, PPROF_LOCATIONS, read_location);
+    ids_number_if_absent(&decoder.locations, "location", findings);
+    reserve_samples(&decoder);
+    read_each(&decoder, PPROF_SAMPLES, read_sample);
     if (decoder.misfits == decoder.samples && fault.at == NULL) {
         fault = decoder.misfit;
     }
     if (arena->failure == STATUS_OK) {
-        read_header(&decoder, wire);
+        read_header(&decoder);
     }
     profiles_add_scope(profiles, decoder.scope);
     if (profiles_end_pass(profiles, &decoder.scratch, err) != STATUS_OK) {

@@ -294,13 +294,18 @@ static void finish_left_out(const struct update *update)
  * costs each a part of one interval, once, which is too often for targets that come and go. */
 static void start_all(const struct update *update)
 {
+    /* Many targets go in small groups. Work that follows other work finds the threads awake and the
+     * processor's caches warm. */
+    uint32_t group = MIN(1 + update->starts.len / 64, 16);
+
     for (uint32_t i = 0; i < update->starts.len; i++) {
         const struct start *start = &update->starts.at[i];
+        uint32_t position = i - i % group;
         int64_t spacing = start->member->options.interval / update->starts.len;
-        int64_t delay = MIN(spacing, START_PACE) * i;
+        int64_t delay = MIN(spacing, START_PACE) * position;
 
         scrape_target_start(start->member->target, start->previous, delay,
-                            start->member->hash == 0 ? spacing * i - delay : 0);
+                            start->member->hash == 0 ? spacing * position - delay : 0);
     }
 }
 
