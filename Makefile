@@ -12,10 +12,8 @@ OUT     := build$(if $(VARIANT),/$(VARIANT))
 TOOLS  := $(or $(PROFRELAY_TOOLS),build/tools)
 PYTHON := $(TOOLS)/venv/bin/python
 
-SANITIZE_LEVEL ?= -O1
-SANITIZE_asan  := $(SANITIZE_LEVEL) -fsanitize=address,undefined -fno-sanitize-recover=all \
-                  -fno-omit-frame-pointer
-SANITIZE_tsan  := $(SANITIZE_LEVEL) -fsanitize=thread
+SANITIZE_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -O1 -fsanitize=thread
 
 CFLAGS   ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
